@@ -1,0 +1,32 @@
+"""Connected components, ignoring the direction of edges.
+
+A vertex holds the lowest id that has reached it, and tells its neighbours only when that falls.
+The number of supersteps is the greatest distance from a component's lowest id.
+
+Kang, Tsourakakis and Faloutsos, "PEGASUS", ICDM 2009.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pregel
+
+
+@pregel.program(value=pregel.Id, combine="min")
+def smallest_id(v: pregel.Vertex, messages: Sequence[pregel.Id]) -> None:
+    smallest = min(messages, default=v.id)
+    if v.superstep == 0 or smallest < v.value:
+        v.value = smallest
+        v.send_to_neighbors(smallest, direction="both")
+    v.vote_to_halt()
+
+
+def connected_components(graph: pregel.Graph, **options: Any) -> pregel.Result:
+    """Label each vertex with the smallest id in its component. Column: ``component``.
+
+    Examples
+    --------
+    >>> connected_components(pregel.Graph.from_edges([(2, 1), (3, 4)])).to_dict()
+    {1: 1, 2: 1, 3: 3, 4: 3}
+    """
+    return pregel.run(smallest_id, graph, **options)._named("component")

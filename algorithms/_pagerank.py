@@ -1,0 +1,81 @@
+"""PageRank: the share of time that a random walk, with restarts, spends at each vertex.
+
+Power iteration. A vertex with no out-edges hands its rank to all, as a restart does, so the ranks
+sum to 1. The error shrinks by at least the damping factor in each superstep.
+
+Page, Brin, Motwani and Winograd, "The PageRank Citation Ranking", 1999.
+"""
+
+import math
+import numbers
+from collections.abc import Sequence
+from typing import Any
+
+import pregel
+from mapreduce.errors import brief, warn
+
+UNDAMPED_LIMIT = 10_000
+
+
+@pregel.program(value=float, combine="sum", aggregators={"lost": "sum", "change": "sum"})
+def rank(v: pregel.Vertex, messages: Sequence[float], damping: float, tolerance: float, rounds: int) -> None:
+    n = v.num_vertices
+    if v.superstep == 0:
+        v.value = 1 / n
+    else:
+        new = (1 - damping + damping * v.aggregated("lost")) / n + damping * sum(messages)
+        v.aggregate("change", abs(new - v.value))
+        v.value = new
+    if v.superstep == rounds:
+        v.vote_to_halt()
+    elif v.out_degree:
+        v.send_to_neighbors(v.value / v.out_degree)
+    else:
+        v.aggregate("lost", v.value)
+
+
+@rank.master
+def stop_when_settled(step: Any) -> None:
+    if step.superstep and step.aggregated["change"] < step.params["tolerance"]:
+        step.halt()
+
+
+def pagerank(
+    graph: pregel.Graph,
+    damping: float = 0.85,
+    tolerance: float = 1e-10,
+    iterations: int | None = None,
+    **options: Any,
+) -> pregel.Result:
+    """Rank the vertices by the links that lead to them. Weights are ignored. Column: ``rank``.
+
+    Parameters
+    ----------
+    damping : float
+        The chance that the walk follows an edge, from 0 to 1.
+    tolerance : float
+        Stop when the ranks change by less than this, summed over all vertices.
+    iterations : int, optional
+        Make exactly this many updates instead.
+
+    Examples
+    --------
+    >>> [id for id, rank in pagerank(pregel.read("sample:karate")).top(3)]
+    [33, 0, 32]
+    """
+    if not (isinstance(damping, numbers.Real) and 0 <= damping <= 1):
+        raise pregel.InputError(f"damping must be a number from 0 to 1, not {brief(damping)}")
+    if iterations is not None:
+        if not isinstance(iterations, numbers.Integral) or not 0 <= iterations < 2**63:
+            raise pregel.InputError(f"iterations must be a whole number, 0 or more, not {brief(iterations)}")
+        params = {"damping": float(damping), "tolerance": 0.0, "rounds": int(iterations)}
+        return pregel.run(rank, graph, params=params, **options)._named("rank")
+    if not (isinstance(tolerance, numbers.Real) and tolerance > 0):
+        raise pregel.InputError(f"tolerance must be a number above 0, not {brief(tolerance)}")
+    # Past this many rounds, what is left of the change is rounding, or a walk that cycles.
+    enough = math.log(min(tolerance, 1) / 2) / math.log(damping) if 0 < damping < 1 else UNDAMPED_LIMIT
+    params = {"damping": float(damping), "tolerance": float(tolerance), "rounds": math.ceil(enough) + 10}
+    result = pregel.run(rank, graph, params=params, **options)
+    if result.ending == "halted" and graph.num_vertices:
+        warn(f"PageRank did not settle: the ranks still change by {result.steps[-1].aggregated['change']:.2g}")
+    return result._named("rank")

@@ -1,0 +1,43 @@
+"""NumPy arrays that one task writes and any process can read."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from .segments import Blob
+
+Array = NDArray[Any]
+
+
+class SharedArray:
+    def __init__(self, dtype: DTypeLike, folder: str | None = None) -> None:
+        self.dtype = np.dtype(dtype)
+        self._blob = Blob(folder)
+
+    @classmethod
+    def of(cls, array: Array, folder: str | None = None) -> SharedArray:
+        shared = cls(array.dtype, folder)
+        shared.append(array)
+        return shared
+
+    def __len__(self) -> int:
+        return self._blob.size // self.dtype.itemsize
+
+    def append(self, items: Array) -> None:
+        self._blob.append(np.ascontiguousarray(items, self.dtype).view(np.uint8))
+
+    def read_into(self, start: int, items: Array) -> None:
+        self._blob.read_into(start * self.dtype.itemsize, items.view(np.uint8))
+
+    def read(self, start: int, stop: int) -> Array:
+        """A copy of some items."""
+        items = np.empty(min(stop, len(self)) - start, self.dtype)
+        self.read_into(start, items)
+        return items
+
+    def view(self) -> Array:
+        """All of the items, read-only and without a copy."""
+        return np.frombuffer(self._blob.view(), self.dtype)

@@ -1,0 +1,129 @@
+"""Cuts text into splits, one for each map task, and a split into blocks of whole lines."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from ..errors import InputError, printable
+from .sources import Source
+
+LONGEST_LINE = 16 << 20
+BLOCK = 1 << 20  # fits a core's cache along with what is made from it
+BYTE_ORDER_MARK = b"\xef\xbb\xbf"
+LINE_END = re.compile(rb"\r\n|\r|\n")
+
+
+class BadLine(Exception):
+    """A fault at a line that is counted from the start of its split, from 0."""
+
+    def __init__(self, line: int, reason: str, advice: str = "") -> None:
+        super().__init__(line, reason, advice)
+        self.line, self.reason, self.advice = line, reason, advice
+
+
+@dataclass(frozen=True)
+class Split:
+    """The bytes from `start` up to `stop`, both at the start of a line. None is the end of the text."""
+
+    source: Source
+    start: int = 0
+    stop: int | None = None
+
+    def blocks(self, size: int = BLOCK) -> Iterator[bytes]:
+        """Text that ends at the end of a line, but for the last block. It is checked to be UTF-8."""
+        done = 0
+        for block in self._unchecked_blocks(size):
+            fault = _fault_in(block)
+            if fault:
+                at, reason, advice = fault
+                raise BadLine(self._lines_within(done + at), reason, advice)
+            done += len(block)
+            yield block
+
+    def _unchecked_blocks(self, size: int) -> Iterator[bytes]:
+        rest, first = b"", self.start == 0
+        for chunk in self._chunks(size):
+            block = rest + (chunk.removeprefix(BYTE_ORDER_MARK) if first else chunk)
+            # A final CR may be half of a CRLF.
+            cut = max(block.rfind(b"\n"), block.rfind(b"\r", 0, -1)) + 1
+            if not cut and len(block) > LONGEST_LINE:
+                cut = len(block)
+            block, rest, first = block[:cut], block[cut:], False
+            if block:
+                yield block
+        if rest:
+            yield rest
+
+    def _chunks(self, size: int) -> Iterator[bytes]:
+        with self.source.open() as file:
+            if self.start:
+                file.seek(self.start)
+            left = None if self.stop is None else self.stop - self.start
+            while chunk := file.read(size if left is None else min(size, left)):
+                left = None if left is None else left - len(chunk)
+                yield chunk
+
+    def _lines_within(self, length: int) -> int:
+        lines = 0
+        for block in self._unchecked_blocks(BLOCK):
+            lines, length = lines + count_lines(block[:length]), length - len(block)
+            if length <= 0:
+                break
+        return lines
+
+    def locate(self, fault: BadLine) -> InputError:
+        """The error for a fault, with its line's number in the file and its text."""
+        before = Split(self.source, 0, self.start)._lines_within(self.start) if self.start else 0
+        number, text, passed = before + fault.line + 1, b"", 0
+        for block in self._unchecked_blocks(BLOCK):
+            if passed + count_lines(block) + (block[-1:] not in b"\r\n") > fault.line:
+                text = block.splitlines()[fault.line - passed]
+                break
+            passed += count_lines(block)
+        quote = printable(text[:1000].decode(errors="backslashreplace"))
+        lines = f"{self.source.name}, line {number}: {fault.reason}", f"  {number} | {quote}", fault.advice
+        return InputError("\n".join(filter(None, lines)))
+
+
+def count_lines(text: bytes) -> int:
+    """How many line ends there are, of any kind."""
+    returns = text.count(b"\r")
+    return text.count(b"\n") + (returns and returns - text.count(b"\r\n"))
+
+
+def _fault_in(block: bytes) -> tuple[int, str, str] | None:
+    advice = "If it is text in another encoding, name that with --encoding (encoding=), such as cp1252 or utf-16."
+    if (at := block.find(b"\0")) >= 0:
+        return at, "this is binary data, not text", advice
+    if len(block) > LONGEST_LINE and not LINE_END.search(block, 0, LONGEST_LINE):
+        return 0, f"the line is longer than the limit of {LONGEST_LINE >> 20} MiB", ""
+    try:
+        if not block.isascii():
+            block.decode()
+    except UnicodeDecodeError as error:
+        return error.start, "this is not UTF-8 text", advice
+    return None
+
+
+def cut(source: Source, size: int) -> list[Split]:
+    """Splits of about this many bytes."""
+    if not source.splittable or source.size <= size:
+        return [Split(source)]
+    count = -(-source.size // size)
+    with source.open() as file:
+        starts = {_next_line(file, source.size * part // count) for part in range(1, count)}
+    bounds = [0, *sorted(start for start in starts if 0 < start < source.size)]
+    return [Split(source, start, stop) for start, stop in zip(bounds, [*bounds[1:], None], strict=True)]
+
+
+def _next_line(file: Any, position: int) -> int:
+    """Where the next line starts; 0 if that is too far to look, and the split before must take it."""
+    for window in (1 << 12, 1 << 20):
+        file.seek(position)
+        text = file.read(window)
+        if (end := LINE_END.search(text)) and end.end() < len(text):
+            return position + end.end()
+    return 0

@@ -1,0 +1,28 @@
+"""Progress bars on stderr."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+
+@contextmanager
+def bar(shown: bool, title: str, total: int | None) -> Iterator[Callable[[str], None]]:
+    """Gives a function that advances the bar by one, with a remark. The bar is erased at the end."""
+    if not shown:
+        yield lambda remark: None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+    console = Console(stderr=True)
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TextColumn("{task.fields[remark]}", markup=False),
+        TimeElapsedColumn(),
+    )
+    # In a log nothing can be erased, so the finished bar is the one line that shows.
+    with Progress(*columns, console=console, transient=console.is_terminal, redirect_stdout=False) as progress:
+        task = progress.add_task(title, total=total, remark="")
+        yield lambda remark: progress.update(task, advance=1, remark=remark)

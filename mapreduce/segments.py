@@ -1,0 +1,152 @@
+"""Bytes that processes share: files with no name, so that no crash can leave one behind.
+
+A segment travels between processes as a file descriptor, and lasts while any of them holds it.
+"""
+
+from __future__ import annotations
+
+import mmap
+import os
+import resource
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from .errors import Error
+
+
+class _Transit(threading.local):
+    segments: list[Segment] | None = None  # those of the message that is being pickled or unpickled
+
+
+transit = _Transit()
+
+
+class Segment:
+    def __init__(self, descriptor: int) -> None:
+        self.descriptor = descriptor
+
+    @classmethod
+    def create(cls, folder: str | None = None, size: int = 0) -> Segment:
+        """A segment on the disk that holds `folder`, or else in memory."""
+        allow_many_files()
+        with _space(folder):
+            if folder is None and hasattr(os, "memfd_create"):
+                segment = cls(os.memfd_create("segment"))
+            else:
+                with tempfile.TemporaryFile(dir=folder) as file:
+                    segment = cls(os.dup(file.fileno()))
+        segment.reserve(size)
+        return segment
+
+    def __del__(self, close: Any = os.close) -> None:
+        close(self.descriptor)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if transit.segments is None:
+            return _copied, (self.read(0, self.size),)
+        transit.segments.append(self)
+        return _received, (len(transit.segments) - 1,)
+
+    @property
+    def size(self) -> int:
+        return os.fstat(self.descriptor).st_size
+
+    def reserve(self, size: int) -> None:
+        """Grow to this size. Space is claimed now: a mapped page that is short of it would crash."""
+        old = self.size
+        if size > old:
+            with _space(None):
+                if hasattr(os, "posix_fallocate"):
+                    os.posix_fallocate(self.descriptor, old, size - old)
+                else:
+                    os.ftruncate(self.descriptor, size)
+
+    def write(self, offset: int, data: Any) -> None:
+        view = memoryview(data)
+        with _space(None):
+            while view:
+                written = os.pwrite(self.descriptor, view, offset)
+                view, offset = view[written:], offset + written
+
+    def read_into(self, offset: int, buffer: Any) -> None:
+        view = memoryview(buffer)
+        while view:
+            count = os.preadv(self.descriptor, [view], offset)
+            if not count:
+                raise Error("temporary data is shorter than when it was written")
+            view, offset = view[count:], offset + count
+
+    def read(self, offset: int, size: int) -> bytearray:
+        buffer = bytearray(size)
+        self.read_into(offset, buffer)
+        return buffer
+
+    def map(self, writable: bool = False) -> Any:
+        if not self.size:
+            return bytearray()
+        return mmap.mmap(self.descriptor, 0, access=mmap.ACCESS_WRITE if writable else mmap.ACCESS_READ)
+
+
+def _received(index: int) -> Segment:
+    assert transit.segments is not None
+    return transit.segments[index]
+
+
+def _copied(data: bytes) -> Segment:
+    segment = Segment.create()
+    segment.write(0, data)
+    return segment
+
+
+@contextmanager
+def _space(folder: str | None) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        place = f" in {folder}" if folder else ""
+        raise Error(f"cannot store temporary data{place}: {error.strerror}") from None
+
+
+def allow_many_files() -> None:
+    """Each segment is an open file, and the usual soft limit of 1,024 is a relic of `select`."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = 1 << 16 if hard == resource.RLIM_INFINITY else min(hard, 1 << 16)
+    if 0 <= soft < wanted:
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+
+
+class Blob:
+    """Bytes that are appended by one task and then only read. Small ones travel inside messages."""
+
+    LARGEST_INLINE = 1 << 17
+
+    def __init__(self, folder: str | None = None) -> None:
+        self.size = 0
+        self._folder = folder
+        self._store: bytearray | Segment = bytearray()
+
+    def append(self, data: Any) -> None:
+        """Add a buffer of single bytes."""
+        size = len(data)
+        if isinstance(self._store, bytearray) and self.size + size > self.LARGEST_INLINE:
+            held, self._store = self._store, Segment.create(self._folder)
+            self._store.write(0, held)
+        if isinstance(self._store, Segment):
+            self._store.write(self.size, data)
+        else:
+            self._store += memoryview(data)
+        self.size += size
+
+    def read_into(self, offset: int, buffer: Any) -> None:
+        if isinstance(self._store, Segment):
+            self._store.read_into(offset, buffer)
+        else:
+            memoryview(buffer)[:] = memoryview(self._store)[offset : offset + len(buffer)]
+
+    def view(self) -> Any:
+        """All of the bytes, read-only and without a copy."""
+        return self._store.map() if isinstance(self._store, Segment) else memoryview(self._store).toreadonly()

@@ -1,0 +1,67 @@
+"""Messages over a Unix socket: a pickle, and the descriptors of the segments that it mentions.
+
+The two ends take turns, so a read never runs into the next message.
+"""
+
+from __future__ import annotations
+
+import pickle
+import socket
+import struct
+from typing import Any, NamedTuple
+
+from ..errors import Error
+from ..segments import Segment, transit
+
+HEADER = struct.Struct("QQ")  # the pickle's size, and how many descriptors follow it
+BATCH = 250  # the most descriptors that one system call carries; each batch rides on one byte
+
+
+class Message(NamedTuple):
+    data: Any
+    segments: list[Segment]
+
+    @classmethod
+    def of(cls, value: Any) -> Message:
+        outer, transit.segments = transit.segments, []
+        try:
+            return cls(pickle.dumps(value, pickle.HIGHEST_PROTOCOL), transit.segments)
+        finally:
+            transit.segments = outer
+
+    def value(self) -> Any:
+        outer, transit.segments = transit.segments, self.segments
+        try:
+            return pickle.loads(self.data)
+        finally:
+            transit.segments = outer
+
+
+def send(channel: socket.socket, message: Message) -> None:
+    quietly = getattr(socket, "MSG_NOSIGNAL", 0)
+    channel.sendall(HEADER.pack(len(message.data), len(message.segments)) + message.data, quietly)
+    for start in range(0, len(message.segments), BATCH):
+        batch = message.segments[start : start + BATCH]
+        rights = struct.pack(f"{len(batch)}i", *(segment.descriptor for segment in batch))
+        channel.sendmsg([b"."], [(socket.SOL_SOCKET, socket.SCM_RIGHTS, rights)], quietly)
+
+
+def receive(channel: socket.socket) -> Message:
+    """Raises `EOFError` if the other end has gone."""
+    data = bytearray()
+    segments: list[Segment] = []
+    size = expected = 0
+    space, flags = socket.CMSG_SPACE(4 * BATCH), getattr(socket, "MSG_CMSG_CLOEXEC", 0)
+    while len(data) < max(expected, HEADER.size):
+        chunk, extras, status, _ = channel.recvmsg(1 << 16, space, flags)
+        for _, _, rights in extras:
+            segments += map(Segment, memoryview(rights).cast("i"))
+        if status & socket.MSG_CTRUNC:
+            raise Error("too many open files: raise the limit, with `ulimit -n`")
+        if not chunk:
+            raise EOFError
+        data += chunk
+        if not expected and len(data) >= HEADER.size:
+            size, count = HEADER.unpack_from(data)
+            expected = HEADER.size + size + -(-count // BATCH)
+    return Message(memoryview(data)[HEADER.size : HEADER.size + size], segments)

@@ -1,0 +1,31 @@
+"""The pool that is the calling process itself, where a debugger works."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from . import Actors, Arguments
+
+
+class InProcessPool:
+    size = 1
+
+    def map(
+        self, function: Callable[..., Any], tasks: Sequence[Arguments], finished: Callable[[int, Any], None]
+    ) -> None:
+        for index, task in enumerate(tasks):
+            finished(index, function(*task))
+
+    @contextmanager
+    def actors(self, make: Callable[..., Any], arguments: Sequence[Arguments]) -> Iterator[Actors]:
+        yield _Actor(make(*arguments[0]))
+
+
+class _Actor:
+    def __init__(self, target: Any) -> None:
+        self._target = target
+
+    def call(self, method: str, *arguments: Any, only: int | None = None) -> list[Any]:
+        return [getattr(self._target, method)(*arguments)]

@@ -1,0 +1,91 @@
+"""The life of a worker process: answer the driver's calls, and die when the driver does."""
+
+from __future__ import annotations
+
+import fcntl
+import importlib
+import os
+import signal
+import socket
+import sys
+import threading
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from ..errors import Error
+from ..segments import allow_many_files
+from .channel import Message, receive, send
+
+_actors: dict[int, Any] = {}
+
+
+def serve(descriptor: int, lifeline: int, preload: list[str]) -> None:
+    _die_when_closed(lifeline)
+    allow_many_files()
+    channel = socket.socket(fileno=descriptor)
+    channel.set_inheritable(False)
+    for module in preload:
+        importlib.import_module(module)
+    with suppress(EOFError, ConnectionError):
+        while True:
+            reply = _answer(receive(channel))
+            for stream in (sys.stdout, sys.stderr):
+                with suppress(OSError, ValueError, AttributeError):
+                    stream.flush()
+            send(channel, reply)
+            del reply  # and with it, its segments
+
+
+def _answer(request: Message) -> Message:
+    try:
+        function, arguments = request.value()
+        return Message.of((True, function(*arguments)))
+    except Error as error:
+        return Message.of((False, error))
+    except MemoryError:
+        return Message.of((False, Error("a worker ran out of memory")))
+    except BaseException:
+        return Message.of((False, Error(f"a worker failed unexpectedly:\n{traceback.format_exc()}")))
+
+
+def _die_when_closed(lifeline: int) -> None:
+    """The driver holds the other end of this pipe, and never writes to it."""
+    if hasattr(fcntl, "F_SETSIG"):
+        # The kernel does it, so this works on a worker that is stopped, or deep inside C.
+        fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpgrp())
+        fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
+        fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC | os.O_NONBLOCK)
+        with suppress(BlockingIOError):
+            os.read(lifeline, 1)
+            os._exit(1)  # it was closed already
+        return
+
+    def watch() -> None:
+        os.read(lifeline, 1)
+        os.killpg(0, signal.SIGKILL)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def follow_driver(path: list[str], folder: str, environment: dict[str, str]) -> None:
+    """Resolve imports, relative paths and environment variables as the driver now would."""
+    sys.path[:] = path
+    importlib.invalidate_caches()
+    with suppress(OSError):
+        os.chdir(folder)
+    os.environ.clear()
+    os.environ.update(environment)
+
+
+def create(token: int, make: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
+    _actors[token] = make(*arguments)
+
+
+def invoke(token: int, method: str, arguments: tuple[Any, ...]) -> Any:
+    return getattr(_actors[token], method)(*arguments)
+
+
+def discard(token: int) -> None:
+    _actors.pop(token, None)

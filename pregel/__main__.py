@@ -1,0 +1,5 @@
+"""`python -m pregel`."""
+
+from .cli import main
+
+main()

@@ -1,0 +1,65 @@
+"""Turns `--param name=text` into the arguments of a program or an algorithm."""
+
+from __future__ import annotations
+
+import ast
+import inspect
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+import typer
+
+from mapreduce.errors import InputError, brief, unknown
+
+if TYPE_CHECKING:
+    from ..definition import Parameter
+
+WORDS = {"true": True, "false": False, "none": None}
+
+
+def split_pairs(pairs: list[str]) -> dict[str, str]:
+    for pair in pairs:
+        if "=" not in pair:
+            raise typer.BadParameter(f"expected NAME=VALUE, not {brief(pair)}", param_hint="--param")
+    return dict(pair.split("=", 1) for pair in pairs)
+
+
+def check_names(texts: dict[str, str], declared: Mapping[str, Parameter], owner: str) -> None:
+    """Before the graph is read, which may take a while."""
+    for name in texts:
+        if name not in declared:
+            raise InputError(f"{owner}: {unknown('parameter', name, declared)}")
+    for name, parameter in declared.items():
+        if name not in texts and parameter.default is inspect.Parameter.empty:
+            raise InputError(f"{owner} needs the parameter {name!r}: pass --param {name}=VALUE")
+
+
+def convert(name: str, text: str, parameter: Parameter, text_ids: bool) -> Any:
+    expected = parameter.annotation if parameter.annotation in (int, float, bool, str) else type(parameter.default)
+    if parameter.is_id:
+        with suppress(ValueError):
+            return int(text) if not text_ids and str(int(text)) == text else text
+        return text
+    if expected is str:
+        return text
+    value = _literal(text)
+    if expected is float and type(value) is int:
+        return float(value)
+    # A default of 0 often stands for any number, so only an annotation rules out a float.
+    allowed = {
+        float: (float,),
+        bool: (bool, int),
+        int: (int,) if parameter.annotation is int else (int, float),
+    }
+    if expected in allowed and value is not None and type(value) not in allowed[expected]:
+        raise InputError(f"the parameter {name!r} must be of type {expected.__name__}, not {brief(text)}")
+    return value
+
+
+def _literal(text: str) -> Any:
+    if text.lower() in WORDS:
+        return WORDS[text.lower()]
+    with suppress(ValueError, SyntaxError, TypeError):
+        return ast.literal_eval(text)
+    return float(text) if text.lstrip("+-") in ("inf", "nan") else text

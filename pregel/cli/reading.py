@@ -1,0 +1,67 @@
+"""The options of `pregel.read`, for every command that takes a graph."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+import typer
+
+import pregel
+from mapreduce.command_line import Memory, Progress, Scratch, Workers
+
+GraphPath = Annotated[
+    str, typer.Argument(metavar="GRAPH", help="An edge list, a folder, a glob, - for stdin, or sample:NAME.")
+]
+
+
+def _option(help: str, *names: str) -> Any:
+    return typer.Option(*names, help=help, rich_help_panel="Reading the graph")
+
+
+@dataclass(frozen=True)
+class Reading:
+    format: Annotated[Literal["edgelist", "csv", "tsv"] | None, _option("By default found from the file.")] = None
+    directed: Annotated[
+        bool | None, _option("By default as the file says, else directed.", "--directed/--undirected")
+    ] = None
+    header: Annotated[bool | None, _option("Whether the first row names the columns.", "--header/--no-header")] = None
+    encoding: Annotated[str, _option("Of the file's text.")] = "utf-8"
+    source_column: Annotated[str | None, _option("A name, or a position from 0.")] = None
+    target_column: Annotated[str | None, _option("A name, or a position from 0.")] = None
+    weight_column: Annotated[str | None, _option("A name, or a position from 0.")] = None
+    no_weights: Annotated[bool, _option("Ignore any weights.", "--no-weights")] = False
+    vertices: Annotated[str | None, _option("A file that lists every id, isolated ones too.")] = None
+    duplicates: Annotated[Literal["keep", "drop", "sum"], _option("What to do with a repeated edge.")] = "keep"
+    self_loops: Annotated[Literal["keep", "drop"], _option("What to do with a loop.")] = "keep"
+    on_error: Annotated[Literal["raise", "skip"], _option("What to do with a bad row.")] = "raise"
+    workers: Workers = None
+    memory: Memory = None
+    scratch: Scratch = None
+    progress: Progress = None
+
+    @property
+    def execution(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("workers", "memory", "scratch", "progress")}
+
+    def read(self, path: str) -> "pregel.Graph":
+        options = dict(vars(self))
+        if options.pop("no_weights") or self.weight_column in ("False", "false"):
+            options["weight_column"] = False
+        return pregel.read(path, **options)
+
+
+def reads_graph(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command these options, in place of its first argument, which receives them."""
+    own = list(inspect.signature(command).parameters.values())[1:]
+    shared = inspect.signature(Reading).parameters
+
+    @functools.wraps(command)
+    def with_options(**arguments: Any) -> None:
+        command(Reading(**{name: arguments.pop(name) for name in shared}), **arguments)
+
+    parameters = [*own, *shared.values()]
+    vars(with_options)["__signature__"] = inspect.Signature(parameters)
+    with_options.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return with_options

@@ -1,0 +1,118 @@
+"""`pregel run`."""
+
+import functools
+import io
+import sys
+import time
+from typing import Annotated, Any, BinaryIO, Literal
+
+import typer
+
+import pregel
+from mapreduce.command_line import load_object, reserve_stdout
+from mapreduce.errors import InputError, printable, unknown
+
+from . import parameters
+from .reading import GraphPath, Reading, reads_graph
+from .tables import show
+
+ROWS_SHOWN = 10
+
+
+@reads_graph
+def run(
+    reading: Reading,
+    program: Annotated[str, typer.Argument(help="An algorithm from `pregel list`, or FILE.py:NAME.")],
+    graph: GraphPath,
+    param: Annotated[
+        list[str] | None,
+        typer.Option("--param", "-p", metavar="NAME=VALUE", help="A parameter. May be repeated."),
+    ] = None,
+    output: Annotated[
+        str | None,
+        typer.Option("--output", "-o", help="A .csv, .tsv, .parquet or .jsonl file for the result."),
+    ] = None,
+    values: Annotated[str | None, typer.Option(help="Starting values: a file like those of --output.")] = None,
+    mode: Annotated[Literal["auto", "compiled", "python"], typer.Option(help="Auto compiles if it can.")] = "auto",
+    max_supersteps: Annotated[int | None, typer.Option(min=0, help="Stop after this many.")] = None,
+) -> None:
+    """Run an algorithm or your own program. A terminal gets the top rows, and a pipe gets all as CSV."""
+    from mapreduce.io.writers import write_table, write_to_pipe, writer_for
+
+    started, texts = time.perf_counter(), parameters.split_pairs(param or [])
+    stdout = reserve_stdout()
+    launch, declared = _find(program)
+    parameters.check_names(texts, declared, printable(program))
+    inputs = [name for name in (graph, reading.vertices, values, program.rpartition(":")[0]) if name]
+    if output not in (None, "-"):
+        writer_for(output, inputs)
+    loaded = reading.read(graph)
+    params = {name: parameters.convert(name, text, declared[name], loaded._ids.is_text) for name, text in texts.items()}
+    options = reading.execution | {"mode": mode, "max_supersteps": max_supersteps}
+    if values is not None:
+        options["values"] = _read_values(values, loaded)
+    result = launch(loaded, params, options)
+    if output not in (None, "-"):
+        write_table(result._storable(), output, inputs + loaded._inputs)
+    elif stdout.isatty() and output is None:
+        _show(result, stdout)
+    else:
+        write_to_pipe(result._storable(), stdout)
+    ending = "reached the limit of" if result.ending == "limit" else f"{result.ending} after"
+    print(
+        f"{loaded.num_vertices:,} vertices, {loaded.num_edges:,} edges; {ending} {result.supersteps:,} "
+        f"superstep{'s' * (result.supersteps != 1)} ({result.mode}); {time.perf_counter() - started:.2f} s",
+        file=sys.stderr,
+    )
+
+
+def _find(name: str) -> tuple[Any, Any]:
+    """A function of the graph, the parameters and the options; and the parameters that it declares."""
+    from ..definition import Program, declared_parameters
+
+    if ":" in name or name.endswith(".py"):
+        program = load_object(name, "program", lambda value, module: isinstance(value, Program))
+        return lambda graph, params, options: pregel.run(program, graph, params=params, **options), program._parameters
+    if name.replace("-", "_") not in pregel.algorithms.__all__:
+        raise InputError(f"{unknown('algorithm', name, pregel.algorithms.__all__)}\nFor your own, use FILE.py:NAME.")
+    algorithm = getattr(pregel.algorithms, name.replace("-", "_"))
+    return lambda graph, params, options: algorithm(graph, **params, **options), declared_parameters(algorithm, 1)
+
+
+def _read_values(path: str, graph: "pregel.Graph") -> Any:
+    import polars as pl
+
+    csv = functools.partial(pl.read_csv, infer_schema_length=None, glob=False)
+    if graph._ids.is_text:
+        csv = functools.partial(csv, schema_overrides={"id": pl.String})
+    readers: dict[str, Any] = {
+        "csv": csv,
+        "tsv": functools.partial(csv, separator="\t"),
+        "parquet": pl.read_parquet,
+        "jsonl": pl.read_ndjson,
+    }
+    suffix = path.rpartition(".")[2].lower()
+    if suffix not in readers:
+        raise InputError(f"{printable(path)}: {unknown('format', suffix, readers)}")
+    try:
+        with open(path, "rb") as file:
+            table = readers[suffix](file)
+    except (OSError, pl.exceptions.PolarsError) as error:
+        raise InputError(f"{printable(path)}: {printable(str(error).splitlines()[0])}") from None
+    if table.columns[:1] != ["id"]:
+        raise InputError(f"{printable(path)}: the first column must be named `id`, in a header")
+    return table
+
+
+def _show(result: "pregel.Result", stdout: BinaryIO) -> None:
+    column, total = result._column, result.graph.num_vertices
+    ranked = column.name in ("rank", "value") and column.schema is not None and column.schema.cls in (int, float)
+    if ranked:
+        names, rows = ["id", column.name], result.top(ROWS_SHOWN)
+    else:
+        head = result._storable().head(ROWS_SHOWN)
+        names, rows = head.columns, head.rows()
+    with io.TextIOWrapper(stdout, sys.stderr.encoding, "backslashreplace") as terminal:
+        show(names, rows, terminal)
+        if total > len(rows):
+            terminal.write(f"The {'top' if ranked else 'first'} {len(rows)} of {total:,}; --output FILE writes all.\n")

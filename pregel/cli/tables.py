@@ -1,0 +1,24 @@
+"""Short tables for a terminal."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Any, TextIO
+
+from mapreduce.errors import printable
+
+
+def show(names: Sequence[str], rows: Iterable[Sequence[Any]], file: TextIO | None = None) -> None:
+    """Cells are shown as text, whatever markup or control characters they hold."""
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    rows = list(rows)
+    table = Table(box=None, show_header=any(names), pad_edge=False)
+    for at, name in enumerate(names):
+        numeric = all(isinstance(row[at], int | float | None) for row in rows)
+        table.add_column(Text(printable(name)), justify="right" if numeric else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(f"{x:.6g}" if isinstance(x, float) else printable(str(x), 200)) for x in row))
+    Console(file=file, highlight=False).print(table)

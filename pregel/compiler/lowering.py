@@ -1,0 +1,141 @@
+"""The code behind `primitives`, and behind the few built-ins that Python cannot express."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+
+from . import attributes, memory, operators, primitives, sequences
+from .emitter import Emitter
+from .operators import as_float, as_int
+from .runtime import constants
+from .types import FLOAT, INT, Const, Pointer, Slots, join
+from .values import (
+    F64,
+    I1,
+    I32,
+    I64,
+    NONE,
+    Value,
+    assemble,
+    class_of,
+    constant,
+    convert,
+    describe,
+    flatten,
+    is_tuple,
+    known,
+    product,
+    python,
+)
+
+ONE = constant(1)
+
+
+def _note(em: Emitter, fact: Value) -> Value:
+    if python(fact) not in em.notes:
+        em.notes.append(python(fact))
+    return constant(em.notes.index(python(fact)))
+
+
+def _call_by_name(em: Emitter, function: Value, arguments: Value, names: Value, values: Value) -> Value:
+    return em.call(function, *arguments.data, **dict(zip(python(names), values.data, strict=True)))
+
+
+def _allocate(em: Emitter, count: Value, like: Value = NONE) -> Value:
+    slots = Slots(tuple(em.path)) if like.type == NONE.type else like.type
+    return memory.on_heap(em, slots, em.register(count))
+
+
+def _word_at(em: Emitter, data: Value, at: Value) -> Value:
+    return memory.load(em, Value(Pointer(np.dtype(np.int64), 1), data.data), em.register(at))
+
+
+def _prefetch(em: Emitter, array: Value, index: Value) -> Value:
+    address = memory.offset(em, array, em.register(index)).data
+    em.call_external("llvm.prefetch.p0", ir.VoidType(), address, I32(0), I32(3), I32(1))
+    return NONE
+
+
+def _count_bits(name: str, flags: list[Any], em: Emitter, number: Value) -> Value:
+    return Value(INT, em.call_external(f"llvm.{name}.i64", I64, em.register(number), *flags))
+
+
+def _select(em: Emitter, condition: Value, yes: Value, no: Value) -> Value:
+    joined, chosen = join(yes.type, no.type), em.register(condition)
+    pairs = zip(*(flatten(convert(em.builder, value, joined)) for value in (yes, no)), strict=True)
+    return assemble(joined, (em.builder.select(chosen, *pair) for pair in pairs))
+
+
+def _c_math(em: Emitter, name: Value, *numbers: Value) -> Value:
+    return Value(FLOAT, em.call_external(python(name), F64, *(as_float(em, number) for number in numbers)))
+
+
+def _length(em: Emitter, sized: Value) -> Value:
+    if is_tuple(sized):
+        return constant(len(sized.data))
+    if isinstance(sized.type, Const) and class_of(sized) in (*constants.CONTAINERS, str):
+        return constant(len(python(sized)))
+    return attributes.call_method(em, "__len__", sized)
+
+
+def _is_instance(em: Emitter, value: Value, classes: Value) -> Value:
+    cls = class_of(value)
+    internal = cls.__module__.startswith(__package__) and not getattr(cls, "_stands_for", None)
+    if not known(classes) or (internal and not em.in_native_code):
+        em.refuse("this use of `isinstance`")
+    seen = [cls] if em.in_native_code else []
+    seen.append(getattr(cls, "_stands_for", None) or cls)
+    return constant(any(issubclass(each, python(classes)) for each in seen))
+
+
+def _replace(em: Emitter, record: Value, /, **changes: Value) -> Value:
+    cls = class_of(record)
+    if not set(changes) <= set(cls._fields):
+        em.fail(f"ValueError: {describe(record)} has no such field")
+    return product(cls, (dict(zip(cls._fields, record.data, strict=True)) | changes).values())
+
+
+def _operator(operate: Callable[..., Value], symbol: str, em: Emitter, a: Value, b: Value) -> Value:
+    return operate(em, symbol, a, b)
+
+
+LOWERINGS: dict[Any, Callable[..., Value]] = {
+    primitives.kind: lambda em, value: constant(class_of(value)),
+    primitives.is_constant: lambda em, value: constant(known(value)),
+    primitives.static: lambda em, function, *args: constant(python(function)(*map(python, args))),
+    primitives.note: _note,
+    primitives.call_by_name: _call_by_name,
+    primitives.refuse: lambda em, what: em.refuse(python(what)),
+    primitives.fail: lambda em, reason: em.fail(python(reason)),
+    primitives.local: lambda em, value, count=ONE: memory.on_stack(em, value, python(count)),
+    primitives.use_heap: memory.use_heap,
+    primitives.allocate: _allocate,
+    primitives.allocate_words: lambda em, count: memory.on_heap(em, memory.WORDS, em.register(count)),
+    primitives.embed: lambda em, array: memory.embed(em, python(array)),
+    primitives.word_at: _word_at,
+    primitives.prefetch: _prefetch,
+    primitives.shift_right: lambda em, a, b: Value(INT, em.builder.lshr(as_int(em, a), as_int(em, b))),
+    primitives.trailing_zeros: partial(_count_bits, "cttz", [I1(0)]),
+    primitives.leading_zeros: partial(_count_bits, "ctlz", [I1(0)]),
+    primitives.count_ones: partial(_count_bits, "ctpop", []),
+    primitives.bits: lambda em, x: Value(INT, em.builder.bitcast(as_float(em, x), I64)),
+    primitives.truncate: lambda em, x: Value(INT, em.builder.fptosi(as_float(em, x), I64)),
+    primitives.select: _select,
+    primitives.c_math: _c_math,
+    attributes.replace_fields: _replace,
+    len: _length,
+    isinstance: _is_instance,
+    bool: operators.truth,
+    operator.getitem: sequences.get_item,
+    **{
+        getattr(operator, f"__{name}__"): partial(_operator, operators.binary, symbol)
+        for symbol, name in operators.BINARY.items()
+    },
+    **{operators.comparison(symbol): partial(_operator, operators.compare, symbol) for symbol in operators.COMPARISONS},
+}

@@ -1,0 +1,131 @@
+"""What native code can do that Python cannot.
+
+A module that sets `__native__ = True` is written for the compiler alone. Its integers wrap at
+64 bits, `//` and `%` truncate, `/` does not check, and a NumPy array is a bare pointer: `a[i]` is
+not checked, and `a[i:]` moves it. A test on a constant is settled while compiling, so one function
+serves every type. The functions below have no body: `lowering` emits their code.
+"""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, NoReturn, dataclass_transform
+
+Array = Any
+
+
+@dataclass_transform()
+class Native:
+    """A record that compiled code keeps in registers. Its fields cannot be assigned.
+
+    Operators call its special methods. User code sees its public attributes only.
+    """
+
+    _stands_for: ClassVar[type | None] = None  # what the same value is in Python mode
+
+    def __init_subclass__(cls) -> None:
+        dataclass(eq=False, repr=False)(cls)
+
+
+@dataclass(frozen=True)
+class Static:
+    """A kernel argument that is compiled in, rather than passed."""
+
+    value: Any
+
+
+# Known while compiling.
+
+
+def kind(value: Any) -> Any:
+    """The class of a value."""
+
+
+def is_constant(value: Any) -> Any:
+    """Whether the value is known while compiling."""
+
+
+def static(function: Any, *constants: Any) -> Any:
+    """Call a Python function while compiling."""
+
+
+def note(fact: Any) -> Any:
+    """Add a text to `MachineCode.notes`, once, and give its position there."""
+
+
+def call_by_name(function: Any, arguments: Any, names: Any, values: Any) -> Any:
+    """`function(*arguments, **dict(zip(names, values)))`."""
+
+
+def refuse(what: str) -> NoReturn:
+    """Stop compiling: `what` is not supported."""
+    raise NotImplementedError
+
+
+def fail(reason: str) -> NoReturn:
+    """Leave the kernel, which raises `Fault`."""
+    raise NotImplementedError
+
+
+# Memory.
+
+
+def local(value: Any, count: int = 1) -> Any:
+    """Stack slots that hold `value`. They take the type of whatever is stored in them."""
+
+
+def use_heap(memory: Array, size: int) -> None:
+    """Serve later allocations from these bytes, and forget all earlier ones."""
+
+
+def allocate(count: int, like: Any = None) -> Any:
+    """Heap slots, typed as `like` is or else by whatever is stored in them."""
+
+
+def allocate_words(count: int) -> Any:
+    """Heap slots for integers."""
+
+
+def embed(array: Any) -> Any:
+    """A pointer to a copy of a constant NumPy array."""
+
+
+def word_at(data: Array, offset: int) -> Any:
+    """Eight bytes as a little-endian integer."""
+
+
+def prefetch(array: Array, index: int) -> None:
+    """Start to bring an element into the cache."""
+
+
+# Single instructions.
+
+
+def shift_right(number: int, count: int) -> Any:
+    """`>>` that shifts in zeros."""
+
+
+def trailing_zeros(number: int) -> Any:
+    """The position of the lowest bit that is set, or 64."""
+
+
+def leading_zeros(number: int) -> Any:
+    """How many bits lie above the highest that is set."""
+
+
+def count_ones(number: int) -> Any:
+    """How many bits are set."""
+
+
+def bits(number: float) -> Any:
+    """A float's representation, as an integer."""
+
+
+def truncate(number: float) -> Any:
+    """A float that is known to fit, as an integer."""
+
+
+def select(condition: bool, yes: Any, no: Any) -> Any:
+    """One of two values, without a branch."""
+
+
+def c_math(name: str, *numbers: float) -> Any:
+    """Call a function of C's math library, or an LLVM intrinsic, on floats."""

@@ -1,0 +1,13 @@
+"""Python's built-in functions and containers, written again as native code with the same meaning."""
+
+from typing import Any
+
+from . import dicts, iteration, lists, maths, numbers
+
+REPLACEMENTS: dict[Any, Any] = {
+    **numbers.REPLACEMENTS,
+    **maths.REPLACEMENTS,
+    **iteration.REPLACEMENTS,
+    **lists.REPLACEMENTS,
+    **dicts.REPLACEMENTS,
+}

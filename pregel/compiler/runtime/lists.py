@@ -1,0 +1,288 @@
+"""Sequences: what all of them share, slices of them, ranges and lists."""
+
+import operator
+from typing import Any, ClassVar
+
+from ..errors import OVERFLOW
+from ..primitives import Native, allocate, allocate_words, fail, kind, refuse, select
+from .numbers import index, same
+
+__native__ = True
+
+
+def position(given: Any, size: int) -> Any:
+    at = index(given)
+    if at < 0:
+        at += size
+    if not 0 <= at < size:
+        fail("IndexError: index out of range")
+    return at
+
+
+def contains(items: Any, wanted: Any) -> Any:
+    for item in items:  # noqa: SIM110
+        if same(item, wanted):
+            return True
+    return False
+
+
+def _bound(given: Any, default: int, size: int, backwards: bool) -> Any:
+    if given is None:
+        return default
+    at = index(given)
+    return max(at + size, -backwards) if at < 0 else min(at, size - backwards)
+
+
+def _positions(cut: Any, size: int) -> Any:
+    step = 1 if cut.step is None else index(cut.step)
+    backwards = step < 0
+    start = _bound(cut.start, size - 1 if backwards else 0, size, backwards)
+    return new_range(start, _bound(cut.stop, -1 if backwards else size, size, backwards), step)
+
+
+class Sequence(Native):
+    """Anything with a length, and items that `_at` gives without checking the index."""
+
+    _stands_for: ClassVar[type] = tuple
+
+    def __len__(self) -> Any: ...
+
+    def _at(self, at: int) -> Any: ...
+
+    def _slice(self, positions: Any) -> Any:
+        return View(self, positions)
+
+    def __getitem__(self, at: Any) -> Any:
+        if kind(at) is slice:
+            return self._slice(_positions(at, len(self)))
+        return self._at(position(at, len(self)))
+
+    def __setitem__(self, at: Any, item: Any) -> None:
+        fail("TypeError: this sequence cannot be changed")
+
+    def count(self: Any, wanted: Any, /) -> Any:
+        found = 0
+        for item in self:
+            found += same(item, wanted)
+        return found
+
+    def index(self: Any, wanted: Any, /) -> Any:
+        for at in range(len(self)):
+            if same(self[at], wanted):
+                return at
+        fail("ValueError: the item is not in the sequence")
+
+
+class View(Sequence):
+    """A slice of a sequence that cannot change."""
+
+    _whole: Any
+    _positions: Any
+
+    def __len__(self) -> Any:
+        return len(self._positions)
+
+    def _at(self, at: int) -> Any:
+        return self._whole._at(self._positions._at(at))
+
+
+class Range(Sequence):
+    _stands_for = range
+    _start: int
+    _step: int
+    _size: int
+
+    def __len__(self) -> Any:
+        return self._size
+
+    def _at(self, at: int) -> Any:
+        return self._start + at * self._step
+
+    def _slice(self, positions: Any) -> Any:
+        return Range(self._at(positions._start), self._step * positions._step, len(positions))
+
+    def __contains__(self, item: Any) -> Any:
+        if not isinstance(item, int):
+            return contains(self, item)
+        steps, rest = divmod(operator.sub(item, self._start), self._step)
+        return rest == 0 and 0 <= steps < self._size
+
+
+def new_range(first: Any, second: Any = None, stride: Any = 1, /) -> Any:
+    start, stop = (0, index(first)) if second is None else (index(first), index(second))
+    step = index(stride)
+    if step == 0:
+        fail("ValueError: a step cannot be zero")
+    if step == -(2**63):
+        fail(OVERFLOW)
+    span = operator.sub(stop, start) if step > 0 else operator.sub(start, stop)
+    return Range(start, step, select(span > 0, (span - 1) // abs(step) + 1, 0))
+
+
+class List(Sequence):
+    _stands_for = list
+    _counts: Any  # the size, then the capacity
+    _items: Any  # one slot, which holds the address of the items
+
+    def __len__(self) -> Any:
+        return self._counts[0]
+
+    def _at(self, at: int) -> Any:
+        return self._items[0][at]
+
+    def _slice(self, positions: Any) -> Any:
+        return to_list(View(self, positions))
+
+    def __setitem__(self, at: Any, item: Any) -> None:
+        if kind(at) is slice:
+            refuse("assigning to a slice")
+        self._items[0][position(at, len(self))] = item
+
+    def __delitem__(self, at: Any) -> None:
+        self.pop(at)
+
+    def _compare(self, comparison: Any, other: Any) -> Any:
+        if not isinstance(other, list):
+            return comparison(0, None) if other is None else refuse("comparing a list with something else")
+        for at in range(min(len(self), len(other))):
+            if not same(self[at], other[at]):
+                return comparison(self[at], other[at])
+        return comparison(len(self), len(other))
+
+    def __add__(self, other: Any) -> Any:
+        if not isinstance(other, list):
+            fail("TypeError: only a list can be added to a list")
+        return self.copy().__iadd__(other)
+
+    def __iadd__(self, other: Any) -> Any:
+        self.extend(other)
+        return self
+
+    def __mul__(self, times: Any) -> Any:
+        result = new_list()
+        for _ in range(times):
+            result.extend(self)
+        return result
+
+    def __rmul__(self, times: Any) -> Any:
+        return self.__mul__(times)
+
+    def __imul__(self, times: Any) -> Any:
+        refuse("`*=` on a list")
+
+    def append(self, item: Any, /) -> None:
+        size, items = self._counts[0], self._items[0]
+        if size == self._counts[1]:
+            larger = allocate(2 * size, items)
+            for at in range(size):
+                larger[at] = items[at]
+            self._items[0], self._counts[1] = larger, 2 * size
+        self._items[0][size] = item
+        self._counts[0] = size + 1
+
+    def extend(self, items: Any, /) -> None:
+        if kind(items) is List:  # which may be this list
+            items = View(items, range(len(items)))
+        for item in items:
+            self.append(item)
+
+    def insert(self, before: Any, item: Any, /) -> None:
+        size = len(self)
+        place = _bound(index(before), 0, size, False)
+        self.append(item)
+        items = self._items[0]
+        for at in range(size, place, -1):
+            items[at] = items[at - 1]
+        items[place] = item
+
+    def pop(self, which: Any = -1, /) -> Any:
+        place, items = position(which, len(self)), self._items[0]
+        item = items[place]
+        self._counts[0] -= 1
+        for at in range(place, len(self)):
+            items[at] = items[at + 1]
+        return item
+
+    def remove(self, item: Any, /) -> None:
+        self.pop(self.index(item))
+
+    def clear(self) -> None:
+        self._counts[0] = 0
+
+    def copy(self) -> Any:
+        return to_list(self)
+
+    def reverse(self) -> None:
+        items, last = self._items[0], len(self) - 1
+        for at in range(len(self) >> 1):
+            items[at], items[last - at] = items[last - at], items[at]
+
+    def sort(self, *, key: Any = None, reverse: Any = False) -> None:
+        if reverse:  # before and after, so that ties keep their order
+            self.reverse()
+        if key is None:
+            self._merge_sort(lambda item: item)
+        else:
+            keyed = new_list()
+            for at in range(len(self)):
+                keyed.append((key(self._at(at)), self._at(at)))
+            keyed._merge_sort(lambda pair: pair[0])
+            for at in range(len(self)):
+                self._items[0][at] = keyed._at(at)[1]
+        if reverse:
+            self.reverse()
+
+    def _merge_sort(self, key: Any) -> None:
+        size, source = len(self), self._items[0]
+        if size < 2:
+            return
+        for at in range(size):
+            _require_order(key(source[at]))
+        target, width = allocate(size, source), 1
+        while width < size:
+            for start in range(0, size, 2 * width):
+                middle, end = min(start + width, size), min(start + 2 * width, size)
+                left, right = start, middle
+                for at in range(start, end):
+                    from_right = left == middle or (right < end and key(source[right]) < key(source[left]))
+                    target[at] = source[select(from_right, right, left)]
+                    left, right = left + 1 - from_right, right + from_right
+            source, target, width = target, source, 2 * width
+        for at in range(size):
+            self._items[0][at] = source[at]
+
+
+def _require_order(key: Any) -> None:
+    if isinstance(key, tuple) and not isinstance(key, Native):
+        if len(key):
+            _require_order(key[0])
+            _require_order(key[1:])
+    elif kind(key) is List:
+        for item in key:
+            _require_order(item)
+    elif kind(key) is float and key != key:
+        fail("ValueError: where a NaN sorts depends on the algorithm")
+
+
+def new_list() -> Any:
+    counts, items = allocate_words(2), allocate(1)
+    counts[0], counts[1] = 0, 8
+    items[0] = allocate(8)
+    return List(counts, items)
+
+
+def to_list(items: Any = (), /) -> Any:
+    result = new_list()
+    for item in items:
+        result.append(item)
+    return result
+
+
+def to_tuple(items: Any = (), /) -> Any:
+    if isinstance(items, tuple) and not isinstance(items, Native):
+        return items[:]
+    copy = to_list(items)
+    return View(copy, range(len(copy)))
+
+
+REPLACEMENTS = {range: new_range, list: to_list, tuple: to_tuple}

@@ -1,0 +1,112 @@
+"""The combiners, as native code on stored messages."""
+
+from __future__ import annotations
+
+import math
+import operator
+from typing import Any, ClassVar
+
+import numpy as np
+
+from ..compiler.primitives import Array, Native, Static, bits, c_math, kind, prefetch, select
+from ..schema import Schema
+from .compiled_ids import Codec
+
+__native__ = True
+
+
+class Row(Native):
+    """The slots at the other ends of one vertex's edges."""
+
+    slots: Array
+    others: Array
+    size: int
+    ahead: int  # how far it is safe to read `others` past this row
+
+    def fetch(self, at: int) -> Any:
+        # The end of a row is a mispredicted branch, which cancels the loads behind it but not a prefetch.
+        prefetch(self.slots, self.others[at + self.ahead])
+        return self.slots[self.others[at]]
+
+
+class Combiner(Native):
+    exact: ClassVar[bool] = False  # any order gives the same bits, so a sender may combine too
+    can_fail: ClassVar[bool] = False
+    identity: Any  # what the slot of a silent sender holds; None if there is no such message
+
+    def combine(self, a: Any, b: Any) -> Any: ...
+
+    def gather(self, row: Row, best: Any) -> Any:
+        """Combine the slots of a vertex's neighbours, silent ones too. `best` is the best of all slots."""
+        total = self.identity
+        for at in range(row.size):
+            total = self.combine(total, row.fetch(at))
+        return total
+
+
+def identical(a: Any, b: Any) -> Any:
+    return bits(a) == bits(b) if kind(a) is float else a == b
+
+
+class FloatSum(Combiner):
+    def combine(self, a: Any, b: Any) -> Any:
+        return a + b
+
+    def gather(self, row: Row, best: Any) -> Any:
+        """Two sums, so that an addition need not wait for the one before. The graph fixes their order."""
+        even = odd = -0.0
+        at = 0
+        while at + 2 <= row.size:
+            even, odd, at = even + row.fetch(at), odd + row.fetch(at + 1), at + 2
+        return even + odd + (row.fetch(at) if at < row.size else -0.0)
+
+
+class IntegerSum(Combiner):
+    can_fail = True  # and whether a partial sum overflows depends on the order
+
+    def combine(self, a: Any, b: Any) -> Any:
+        return operator.add(a, b)
+
+
+class Extreme(Combiner):
+    """For floats, NaN beats every number and -0.0 is below 0.0, so that order never matters."""
+
+    exact = True
+    lowest: Any
+
+    def combine(self, a: Any, b: Any) -> Any:
+        if kind(a) is not float:
+            return select(a < b if self.lowest else a > b, a, b)
+        result = c_math("llvm.minimum.f64" if self.lowest else "llvm.maximum.f64", a, b)
+        return select(result != result, math.nan, result)
+
+    def gather(self, row: Row, best: Any) -> Any:
+        total, at = self.identity, 0
+        while at < row.size and not identical(total, best):
+            total, at = self.combine(total, row.slots[row.others[at]]), at + 1
+        return total
+
+
+class ByFunction(Combiner):
+    can_fail = True
+    function: Any
+    codec: Codec
+
+    def combine(self, a: Any, b: Any) -> Any:
+        return self.codec.encode(self.function(self.codec.decode(a), self.codec.decode(b)))
+
+
+def combiner_for(combine: Any, schema: Schema, codec: Codec) -> Combiner | None:
+    if combine is None:
+        return None
+    if callable(combine) or schema.fields:
+        return ByFunction(None, Static({"min": min, "max": max}.get(combine, combine)), codec)
+    if combine == "sum":
+        return FloatSum(-0.0) if schema.cls is float else IntegerSum(0)
+    low: Any
+    high: Any
+    if schema.cls in (float, bool):
+        low, high = (-math.inf, math.inf) if schema.cls is float else (False, True)
+    else:
+        low, high = np.iinfo(schema.dtype).min, np.iinfo(schema.dtype).max
+    return Extreme(high if combine == "min" else low, Static(combine == "min"))

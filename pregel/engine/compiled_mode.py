@@ -1,0 +1,171 @@
+"""Runs a partition as machine code."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from mapreduce.arrays import Array
+from mapreduce.errors import ProgramError, blame, is_own, quote_code
+
+from ..compiler.errors import HEAP_FULL, OVERFLOW, Fault, Site
+from ..compiler.kernels import Kernel
+from ..compiler.primitives import Static
+from ..id_table import empty_slots, table_over
+from ..partitions import block_shift
+from ..vertex import Vertex
+from . import compiled_vertex, python_world
+from .combiners import combiner_for
+from .compiled_ids import LITERAL, NEEDS_TABLE, IntegerIds, TextIds, codec_for
+from .compiled_vertex import ACTIVE, AWAKE, BROADCASTS, STAGE_FULL, STAGED, VERTEX, IdParameter, Stage
+from .post_office import PostOffice
+from .protocol import Assignment, Delivery, Parameters, Report
+from .python_mode import at_vertex
+from .structures import open_edges
+
+LARGEST_HEAP = 1 << 32  # for the lists, dicts and sets that one vertex makes in one superstep
+PASSED = (int, float, bool, np.int64, np.float64)
+
+
+class CompiledMode:
+    def __init__(self, job: Assignment, partials: Array) -> None:
+        self._job, self._program = job, job.program.get()
+        program, part = self._program, job.partition
+        assert program.value is not None and program.message is not None
+        self._schemas = program.value, program.message
+        outward, inward = open_edges(part.outward), open_edges(part.inward)
+        self._ids, self._combiner_ids = self._new_ids(), self._new_ids()
+        combiner = combiner_for(program.combine, program.message, codec_for(program.message, self._combiner_ids))
+        self.office = PostOffice(job, outward, inward, program.message.dtype, combiner)
+        self._world = compiled_vertex.World(
+            ids=self._ids,
+            value=codec_for(program.value, self._ids),
+            message=codec_for(program.message, self._ids),
+            first=part.first,
+            num_vertices=len(job.ids),
+            num_edges=job.num_edges,
+            directed=Static(job.directed),
+            outward=outward,
+            inward=inward,
+            aggregators=Static(tuple(program.aggregators)),
+            operations=Static(tuple(program.aggregators.values())),
+            aggregated=np.zeros(len(program.aggregators)),
+            partials=partials.reshape(-1),
+            shift=block_shift(len(job.ids)),
+        )
+        self._values = job.initial_values(program.value)
+        self._progress = np.zeros(4, np.int64)
+        self._stage = self._new_stage(8 * compiled_vertex.POST_AFTER)
+        self._heap = np.empty(1 << 20, np.uint8)
+        self._parameters = Parameters({}, {})
+        self._supply(self._combiner_ids, self.office.check_combiner())
+
+    def _new_ids(self) -> IntegerIds | TextIds:
+        if self._job.ids.is_text:
+            return TextIds(np.empty(0, np.int64))
+        return IntegerIds(self._job.ids.numbers, table_over(empty_slots(0)))
+
+    def _supply(self, ids: IntegerIds | TextIds, notes: list[str]) -> None:
+        """Give compiled code what it noted that it needs. Kernels made from now on will see it."""
+        if isinstance(ids, TextIds):
+            ids.ranks = np.array([self._job.ids.rank(note.removeprefix(LITERAL)) for note in notes], np.int64)
+        elif NEEDS_TABLE in notes:
+            ids.table = self._job.ids.table()
+
+    def _new_stage(self, capacity: int) -> Stage:
+        return Stage(np.empty(capacity, np.int64), np.empty(capacity, self._schemas[1].dtype), capacity)
+
+    def set_parameters(self, parameters: Parameters) -> None:
+        """Raises `Unsupported` if the program does not compile with them."""
+        self._parameters = parameters
+        self._bind()
+        notes = self._run.compile(self.office.messages, 0).notes
+        self._supply(self._ids, notes)
+        self.office.open_boards(way for way, note in BROADCASTS.items() if note in notes)
+        self._bind()
+
+    def _bind(self) -> None:
+        """Numbers and ids are passed in, so that changing one compiles nothing."""
+        values, positions = self._parameters
+        arguments = tuple(
+            IdParameter(positions[name]) if name in positions else x if type(x) in PASSED else Static(x)
+            for name, x in values.items()
+        )
+        self._run = Kernel(
+            compiled_vertex.run_vertices,
+            *(
+                Static(self._program.compute),
+                Static(tuple(values)),
+                arguments,
+                self._world,
+                self.office.inbox,
+            ),
+            *(self._values, self._progress, self._stage, self._heap, len(self._heap)),
+        )
+
+    def receive(self, superstep: int, delivery: Delivery) -> None:
+        try:
+            self.office.receive(superstep, delivery)
+        except Fault as fault:
+            id = self._job.ids[self._job.partition.first + int(self.office.current[0])]
+            raise _describe(fault.site, at_vertex(f"the combiner of {self._program.name}", id, superstep)) from None
+
+    def compute(self, superstep: int, aggregated: tuple[float, ...], partials: Array) -> Report:
+        progress, office = self._progress, self.office
+        progress[:] = 0
+        if aggregated:
+            self._world.aggregated[:] = aggregated
+        while progress[VERTEX] < office.inbox.size:
+            stage = self._stage
+            try:
+                self._run(office.messages, superstep)
+            except Fault as fault:
+                self._recover(fault.site, superstep, aggregated, partials)
+            if staged := int(progress[STAGED]):
+                office.post(stage, staged)
+        return Report(int(progress[ACTIVE]), int(progress[AWAKE]), partials.tobytes(), office.finish())
+
+    def _recover(self, site: Site, superstep: int, aggregated: tuple[float, ...], partials: Array) -> None:
+        """Make room for the vertex to run again, or raise its error."""
+        if site.reason == STAGE_FULL:
+            self._stage = self._new_stage(4 * self._stage.capacity)
+        elif site.reason == HEAP_FULL and len(self._heap) < LARGEST_HEAP:
+            self._heap = np.empty(4 * len(self._heap), np.uint8)
+        else:
+            index = int(self._progress[VERTEX])
+            where = at_vertex(self._program.name, self._job.ids[self._job.partition.first + index], superstep)
+            if site.reason not in (HEAP_FULL, OVERFLOW):  # Python could take for ever over either
+                self._replay(index, superstep, aggregated, partials, where)
+            raise _describe(site, where)
+        self._bind()
+
+    def _replay(self, index: int, superstep: int, aggregated: tuple[float, ...], partials: Array, where: str) -> None:
+        """Run the vertex in Python, whose exception says more than machine code can."""
+        world = python_world.World(self._job, self._program, self._world.outward, self._world.inward)
+        world.superstep, world.aggregated, world.partials = superstep, aggregated, partials.tolist()
+        inbox, (value, message) = self.office.inbox, self._schemas
+        first = index if inbox.firsts is None else inbox.firsts[index]
+        received = message.to_objects(self.office.messages[first : first + inbox.counts[index]], lambda: world.ids)
+        vertex = Vertex(world)
+        vertex._index, [vertex._value] = (
+            index,
+            value.to_objects(self._values[index : index + 1], lambda: world.ids),
+        )
+        try:
+            self._program.compute(vertex, tuple(received), **self._parameters.values)
+        except (Exception, SystemExit) as error:
+            raise blame(error, where) from error
+
+    def values(self) -> Any:
+        return self._values
+
+
+def _describe(site: Site, where: str) -> ProgramError:
+    kind, _, detail = site.reason.partition(": ")
+    lines = [f"{kind} {where}" if detail else f"an exception {where}"]
+    if not is_own(site.filename):
+        lines.append(quote_code(site.filename, site.line))
+    if site.reason == HEAP_FULL:
+        detail = f"the vertex made over {LARGEST_HEAP >> 30} GiB of lists, dicts and sets: use Python mode"
+    return ProgramError("\n".join([*lines, detail]).strip())

@@ -1,0 +1,109 @@
+"""The driver's side of a program: its parameters, and the master that may change them."""
+
+from __future__ import annotations
+
+import inspect
+import pickle
+from collections.abc import Mapping
+from typing import Any
+
+from mapreduce.errors import Error, InputError, blame, brief, unknown
+from mapreduce.shipping import Shipped
+
+from ..definition import Program
+from ..ids import Ids
+from ..result import Superstep
+from .protocol import Parameters
+
+
+class Step:
+    """What the master is given after a superstep.
+
+    Attributes
+    ----------
+    superstep : int
+    active : int
+        The vertices that ran.
+    messages : int
+        Sent, before combining.
+    aggregated : dict
+    params : dict
+        Defaults included. The vertices see a change in the next superstep; further keys are the
+        master's own.
+    """
+
+    __slots__ = ("_halt", "_wake", "active", "aggregated", "messages", "params", "superstep")
+
+    def __init__(self, superstep: int, facts: Superstep, params: dict[str, Any]) -> None:
+        self.superstep, self.active, self.messages = superstep, facts.active, facts.messages
+        self.aggregated, self.params = dict(facts.aggregated), params
+        self._halt = self._wake = False
+
+    def halt(self) -> None:
+        """End the run now."""
+        self._halt = True
+
+    def wake_all(self) -> None:
+        """Run every vertex in the next superstep."""
+        self._wake = True
+
+
+class Master:
+    def __init__(self, program: Program, ids: Ids, given: Mapping[str, Any] | None) -> None:
+        self._program, self._ids, self._name = program, ids, program._definition.name
+        declared = program._parameters
+        if given is not None and not isinstance(given, Mapping):
+            raise InputError(f"params= must be a dict, not {brief(given)}")
+        for name in given or ():
+            if name not in declared:
+                raise InputError(f"{self._name}: {unknown('parameter', name, declared)}")
+        self._params = {name: p.default for name, p in declared.items() if p.default is not inspect.Parameter.empty}
+        self._params |= given or {}
+        self._last_seen: list[Any] | None = None
+
+    def changed_parameters(self) -> Shipped[Parameters] | None:
+        """The vertices' parameters, unless they are as they were at the last call."""
+        declared = self._program._parameters
+        if self._last_seen is not None and self._program._master is None:
+            return None
+        for name in declared.keys() - self._params.keys():
+            raise InputError(f"{self._name} needs the parameter {name!r}: pass --param {name}=… (params=)")
+        values = {name: self._params[name] for name in declared}
+        seen = [_snapshot(value) for value in values.values()] if self._program._master else []
+        if seen == self._last_seen:
+            return None
+        self._last_seen, positions = seen, {}
+        for name, parameter in declared.items():
+            if parameter.is_id and not (values[name] is None and parameter.default is None):
+                positions[name] = self._position(name, values[name])
+                values[name] = self._ids[positions[name]]
+        return Shipped(Parameters(values, positions), f"a parameter of {self._name}")
+
+    def _position(self, name: str, id: Any) -> int:
+        position = None if isinstance(id, bool) else self._ids.find(id)
+        if position is None:
+            kind = "" if self._ids.is_kind_of(id) else f": its ids are {'text' if self._ids.is_text else 'integers'}"
+            raise InputError(f"the {name}, {brief(id)}, is not a vertex of the graph{kind}")
+        return position
+
+    def review(self, superstep: int, facts: Superstep) -> tuple[bool, bool]:
+        """Whether to stop, and whether to wake every vertex."""
+        if self._program._master is None:
+            return False, False
+        step = Step(superstep, facts, self._params)
+        try:
+            self._program._master(step)
+            self._params = dict(step.params)
+        except Error:
+            raise
+        except Exception as error:
+            raise blame(error, f"in the master of {self._name}, after superstep {superstep}") from error
+        return step._halt, step._wake
+
+
+def _snapshot(value: Any) -> Any:
+    """Differs if the value does, even after a change in place."""
+    try:
+        return pickle.dumps(value)
+    except Exception:  # a lambda, say
+        return value

@@ -1,0 +1,217 @@
+"""One worker's part in moving messages, in both modes: its buffers, and the order of the kernels."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from mapreduce.segments import Segment
+
+from ..compiler.kernels import Kernel
+from ..partitions import block_shift, count_blocks
+from ..vertex import IN, OUT
+from . import receiving, sending
+from .combiners import Combiner, IntegerSum
+from .compiled_vertex import Stage
+from .protocol import Assignment, Delivery, Sent
+from .sending import CHUNK, HEADER, Board, Log, Outbox
+from .structures import Edges, Inbox, add_all, new_vertex_set
+
+# Up to this many messages, pushing in case it is wanted costs less than being asked to.
+PUSH_UNASKED = 2048
+
+
+class _MappedLog:
+    """A log as this process sees it. Its writer makes it longer, and its readers then map it again."""
+
+    def __init__(self, segment: Segment, dtype: np.dtype[Any]) -> None:
+        self._segment = segment
+        self._entry = np.dtype([("target", np.uint32), ("message", dtype)])
+        self.log = self._map()
+
+    def _map(self) -> Log:
+        entries = np.frombuffer(self._segment.map(writable=True) or bytearray(self._entry.itemsize), self._entry)
+        return Log(entries["target"], entries["message"], len(entries) // CHUNK)
+
+    def reserve(self, chunks: int) -> None:
+        if chunks > self.log.chunks:
+            self._segment.reserve(max(chunks, self.log.chunks * 3 // 2) * CHUNK * self._entry.itemsize)
+            self.log = self._map()
+
+    def first(self, chunks: int) -> Log:
+        if chunks > self.log.chunks:
+            self.log = self._map()
+        return Log(self.log.targets, self.log.messages, chunks)
+
+
+class PostOffice:
+    def __init__(
+        self, job: Assignment, outward: Edges, inward: Edges, dtype: np.dtype[Any], combiner: Combiner | None
+    ) -> None:
+        self._job, self._dtype, self._combiner = job, dtype, combiner
+        self._edges = {OUT: outward, IN: inward}
+        size, total = job.partition.last - job.partition.first, len(job.ids)
+        firsts = np.zeros(size, np.int64) if combiner is None else None
+        self.inbox = Inbox(size, np.zeros(size, np.uint32), firsts, new_vertex_set(size))
+        self.messages = np.zeros(max(size, 1), dtype)
+        self.current = np.zeros(1, np.int64)
+        self.wake_all()
+        self._logs = [[_MappedLog(segment, dtype) for segment in logs] for logs in job.mail.logs]
+        self._boards: list[dict[int, Board]] = [{}, {}]
+        shift, workers = block_shift(total), len(job.bounds) - 1
+        owners = np.searchsorted(job.bounds[1:], np.arange(count_blocks(total)) << shift, "right")
+        reach = total if combiner is not None and combiner.exact else 1
+        pending, touched = (
+            Board(np.empty(reach, dtype), np.zeros(reach, np.uint8)),
+            np.empty(reach, np.uint32),
+        )
+        unused = Board(np.empty(1, dtype), np.empty(1, np.uint8))
+        self._outboxes = [
+            Outbox(
+                combiner=combiner,
+                first=job.partition.first,
+                outward=outward,
+                inward=inward,
+                forward=unused,
+                backward=unused,
+                senders=np.empty(size, np.int64),
+                best=np.zeros(1, dtype),
+                tally=np.zeros(sending.IN_ORDER + 1, np.int64),
+                owners=owners.astype(np.uint8),
+                shift=shift,
+                workers=workers,
+                cursors=np.zeros(workers, np.int64),
+                pending=pending,
+                touched=touched,
+            )
+            for _ in range(2)
+        ]
+        self._receiver = receiving.Receiver(combiner, self.inbox, job.worker, job.partition.first, self.current)
+        self._kernels: dict[Any, Kernel] = {}
+        self._parity = 0
+
+    def wake_all(self) -> None:
+        add_all(self.inbox.due, self.inbox.size)
+
+    def open_boards(self, directions: Iterable[int]) -> None:
+        """Make ready for broadcasts in these directions. All workers do so before the same superstep."""
+        total, part = max(len(self._job.ids), 1), self._job.partition
+        for way in set(directions) - self._boards[0].keys():
+            for parity, outbox in enumerate(self._outboxes):
+                segment = self._job.mail.boards[parity][way]
+                segment.reserve(total * (self._dtype.itemsize + 1))
+                memory = segment.map(writable=True)
+                messages = np.frombuffer(memory, self._dtype, total)
+                if self._combiner is not None and self._combiner.identity is not None:
+                    messages[part.first : part.last] = self._combiner.identity
+                self._boards[parity][way] = Board(messages, np.frombuffer(memory, np.uint8, total, messages.nbytes))
+                setattr(outbox, "forward" if way == OUT else "backward", self._boards[parity][way])
+            self._kernels.clear()
+
+    def check_combiner(self) -> list[Any]:
+        """Compile the combiner now, so that the run can still turn to Python. Gives its notes."""
+        combine = Kernel(receiving.combine_log, self._receiver, self.messages)
+        return combine.compile(self._logs[0][0].log, 0).notes if self._combiner else []
+
+    def _kernel(self, function: Callable[..., Any], variant: Any, *fixed: Any) -> Kernel:
+        if (function, variant) not in self._kernels:
+            self._kernels[function, variant] = Kernel(function, *fixed)
+        return self._kernels[function, variant]
+
+    # Sending.
+
+    def _on_outbox(self, function: Callable[..., Any], *arguments: Any) -> int:
+        return self._kernel(function, self._parity, self._outboxes[self._parity])(*arguments)
+
+    @property
+    def _log(self) -> _MappedLog:
+        return self._logs[self._parity][self._job.worker]
+
+    def _make_room(self, messages: int) -> None:
+        outbox = self._outboxes[self._parity]
+        self._log.reserve(int(outbox.tally[sending.CHUNKS]) + outbox.workers + messages // (CHUNK - HEADER) + 1)
+
+    def begin(self, superstep: int) -> None:
+        self._parity = superstep & 1
+        self._on_outbox(sending.reset)
+
+    def post(self, stage: Stage, count: int) -> None:
+        tally = self._outboxes[self._parity].tally
+        tally[sending.POSTED] = 0
+        while need := self._on_outbox(sending.post, stage, self._log.log, count):
+            if need == sending.PUSH_FIRST:
+                self._push()
+                tally[sending.IN_ORDER], tally[sending.ON_BOARD] = 1, 0
+            else:
+                self._make_room(need)
+
+    def _push(self) -> None:
+        outbox = self._outboxes[self._parity]
+        if not outbox.is_exact():
+            self._make_room(int(outbox.tally[sending.ON_BOARD]))
+        self._on_outbox(sending.push, self._log.log)
+
+    def _seal(self) -> int:
+        self._make_room(int(self._outboxes[self._parity].tally[sending.TOUCHED]))
+        return self._on_outbox(sending.seal, self._log.log)
+
+    def finish(self) -> Sent:
+        outbox = self._outboxes[self._parity]
+        messages, on_board, ways, identity_sent = outbox.tally[sending.MESSAGES : sending.IN_ORDER].tolist()
+        chunks = self._seal() if messages > on_board else 0
+        best = outbox.best.item() if outbox.is_exact() else None
+        sent = Sent(messages, on_board, ways, bool(identity_sent), best, chunks, chunks, on_board > 0)
+        return self.push(sent) if on_board <= PUSH_UNASKED else sent
+
+    def push(self, sent: Sent) -> Sent:
+        """Log the messages that wait in slots too, after all the others."""
+        if not sent.unpushed:
+            return sent
+        self._push()
+        return sent._replace(all_chunks=self._seal(), unpushed=False)
+
+    # Receiving.
+
+    def receive(self, superstep: int, delivery: Delivery) -> None:
+        parity = ~superstep & 1
+        logs = list(zip(self._logs[parity], delivery.sent, strict=True))
+        ways = reduce(int.__or__, (sent.ways for sent in delivery.sent)) if delivery.pull else 0
+        # What is broadcast outward is gathered over in-edges.
+        pulls = [(way, self._edges[way ^ 3], self._boards[parity][way]) for way in (OUT, IN) if ways & way]
+        if self._combiner is not None:
+            self._receive_combined(parity, delivery, logs, pulls)
+        elif delivery.pull:
+            [(way, edges, board)] = pulls
+            self._hold(min(sum(sent.messages for sent in delivery.sent), len(edges.others)) + 1)
+            self._kernel(receiving.pull_each, (parity, way), self.inbox, edges, board)(self.messages)
+        else:
+            filled = [log.first(sent.all_chunks) for log, sent in logs if sent.all_chunks]
+            for log in filled:
+                self._kernel(receiving.count_log, None, self._receiver)(log)
+            self._hold(self._kernel(receiving.make_places, None, self.inbox)())
+            for log in filled:
+                self._kernel(receiving.place_log, None, self._receiver)(self.messages, log)
+
+    def _hold(self, count: int) -> None:
+        if count > len(self.messages):
+            self.messages = np.empty(count + count // 4, self._dtype)
+
+    def _receive_combined(
+        self, parity: int, delivery: Delivery, logs: list[tuple[_MappedLog, Sent]], pulls: list[Any]
+    ) -> None:
+        """Everything that was logged comes before any slot, so that the order is the same for any workers."""
+        combine = self._kernel(receiving.combine_log, None, self._receiver, self.messages)
+        for log, sent in logs:
+            if sent.logged_chunks:
+                combine(log.first(sent.logged_chunks), 0)
+        for log, sent in logs:
+            if not delivery.pull and sent.all_chunks > sent.logged_chunks:
+                combine(log.first(sent.all_chunks), sent.logged_chunks)
+        for way, edges, board in pulls:
+            doubt = isinstance(self._combiner, IntegerSum) or any(sent.identity_sent for sent in delivery.sent)
+            pull = self._kernel(receiving.pull_combined, (parity, way), self._receiver, self.messages, edges, board)
+            bests = np.array([sent.best for sent in delivery.sent if sent.best is not None], self._dtype)
+            pull(bests, len(bests), doubt)

@@ -1,0 +1,187 @@
+"""Runs a partition in Python.
+
+Messages take the same native path as compiled ones, as handles. The objects behind the handles
+travel beside them, as one msgpack list from each worker.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import msgpack
+import numpy as np
+
+from mapreduce.arrays import Array
+from mapreduce.errors import Error, ProgramError, blame, brief
+from mapreduce.packing import Packer, Unpacker, pack, unpack
+
+from ..compiler.kernels import Kernel
+from ..vertex import IN, OUT, Vertex
+from .compiled_vertex import Stage
+from .post_office import PostOffice
+from .protocol import Assignment, Delivery, Parameters, Report
+from .python_world import World
+from .structures import list_due, open_edges, put_to_sleep
+
+VERTICES_AT_ONCE = 1024  # whose messages exist as Python objects at one time
+
+
+def at_vertex(name: str, id: Any, superstep: int) -> str:
+    return f"in {name}, at vertex {brief(id)}, superstep {superstep}"
+
+
+class PythonMode:
+    def __init__(self, job: Assignment) -> None:
+        self._job, self._program = job, job.program.get()
+        part = job.partition
+        outward, inward = open_edges(part.outward), open_edges(part.inward)
+        self._world = World(job, self._program, outward, inward)
+        self.office = PostOffice(job, outward, inward, np.dtype(np.int64), None)
+        self.office.open_boards((OUT, IN) if job.directed else (OUT,))
+        self._workers = len(job.bounds) - 1
+        self._values = self._starting_values()
+        self._due = np.empty(part.last - part.first, np.int64)
+        self._list_due = Kernel(list_due, self.office.inbox, self._due)
+        self._put_to_sleep = Kernel(put_to_sleep, self.office.inbox)
+        self._fold = _fold_for(self._program.combine, self._program.message, self._world.check_message)
+        self._compute = self._program.compute
+        self._table: Array = np.empty(0, object)
+        self._unpackers: list[Unpacker] = []
+        self._any_frozen = False
+
+    def __del__(self) -> None:
+        # The world's checkers refer back to it, and that cycle would keep the graph in memory.
+        vars(vars(self).get("_world", self)).clear()
+
+    def _starting_values(self) -> list[Any]:
+        job, schema = self._job, self._program.value
+        if schema is not None:
+            return schema.to_objects(job.initial_values(schema), lambda: self._world.ids)
+        values: list[Any] = [None] * (job.partition.last - job.partition.first)
+        if job.starting is not None:
+            for position, value in zip(job.starting[0].tolist(), unpack(job.starting[1]), strict=True):
+                values[position] = value
+        return values
+
+    def set_parameters(self, parameters: Parameters) -> None:
+        compute = self._program.compute
+        self._compute = functools.partial(compute, **parameters.values) if parameters.values else compute
+
+    def receive(self, superstep: int, delivery: Delivery) -> None:
+        self.office.receive(superstep, delivery)
+        lists: list[list[Any]] = []
+        self._unpackers, self._any_frozen = [], False
+        for segment, sent in zip(self._job.mail.payloads[~superstep & 1], delivery.sent, strict=True):
+            data = segment.read(0, sent.payload_bytes)
+            classes, payloads = msgpack.unpackb(data, unicode_errors="surrogatepass") if data else (b"", [])
+            self._unpackers.append(Unpacker(classes))
+            schema = self._program.message
+            if schema is None:
+                self._any_frozen |= bytes in map(type, payloads)
+            elif schema.fields:
+                payloads = [tuple.__new__(schema.cls, fields) for fields in payloads]
+            lists.append(payloads)
+        self._table = np.empty(max(map(len, lists)) * self._workers, object)
+        for worker, payloads in enumerate(lists):
+            self._table[worker :: self._workers][: len(payloads)] = np.fromiter(payloads, object, len(payloads))
+
+    def _messages(self, handles: Array) -> tuple[Any, ...]:
+        objects = self._table[handles].tolist()
+        if not self._any_frozen:
+            return tuple(objects)
+        pairs = zip(objects, (handles % self._workers).tolist(), strict=True)
+        return tuple(self._unpackers[worker].unpack(x) if type(x) is bytes else x for x, worker in pairs)
+
+    def compute(self, superstep: int, aggregated: tuple[float, ...], partials: Array) -> Report:
+        world, office = self._world, self.office
+        world.superstep, world.aggregated, world.partials = superstep, aggregated, partials.tolist()
+        world.payloads, world.packer = [], Packer()
+        due = self._due[: self._list_due()]
+        counts = office.inbox.counts[due]
+        office.inbox.counts[due] = 0
+        taken, halted = 0, []
+        for start in range(0, len(due), VERTICES_AT_ONCE):
+            ends = np.cumsum(counts[start : start + VERTICES_AT_ONCE]).tolist()
+            messages = self._messages(office.messages[taken : taken + ends[-1]])
+            halted += self._run(due[start : start + VERTICES_AT_ONCE].tolist(), ends, messages)
+            taken += ends[-1]
+            self._post()
+        self._put_to_sleep(np.array(halted, np.int64), len(halted))
+        data = b""
+        if world.payloads:
+            data = msgpack.packb([world.packer.classes(), world.payloads], unicode_errors="surrogatepass")
+            self._job.mail.payloads[superstep & 1][self._job.worker].write(0, data)
+        if partials.size:
+            partials[:] = world.partials
+        return Report(
+            len(due),
+            len(due) - len(halted),
+            partials.tobytes(),
+            office.finish()._replace(payload_bytes=len(data)),
+        )
+
+    def _run(self, vertices: list[int], ends: list[int], messages: tuple[Any, ...]) -> list[int]:
+        """Gives the vertices that voted to halt."""
+        vertex, values, compute, fold = Vertex(self._world), self._values, self._compute, self._fold
+        start, halted, name = 0, [], self._program.name
+        try:
+            for index, end in zip(vertices, ends, strict=True):
+                vertex._index, vertex._value, vertex._halted = index, values[index], False
+                received = messages[start:end]
+                if fold and end - start > 1:
+                    name = f"the combiner of {self._program.name}"
+                    received, name = (fold(received),), self._program.name
+                compute(vertex, received)
+                values[index], start = vertex._value, end
+                if vertex._halted:
+                    halted.append(index)
+        except (Exception, SystemExit) as error:
+            raise blame(error, at_vertex(name, vertex.id, self._world.superstep)) from error
+        return halted
+
+    def _post(self) -> None:
+        world = self._world
+        if count := len(world.addresses):
+            numbers = np.arange(len(world.payloads) - count, len(world.payloads))
+            handles = numbers * self._workers + self._job.worker
+            self.office.post(Stage(np.array(world.addresses, np.int64), handles, count), count)
+            world.addresses.clear()
+
+    def values(self) -> Any:
+        schema = self._program.value
+        if schema is not None:
+            return schema.to_array(self._values, self._world.position)
+        try:
+            return pack(self._values)
+        except Error:
+            raise
+        except Exception as error:
+            raise ProgramError(f"a value of {self._program.name} cannot be returned: {error}") from None
+
+
+def _fold_for(combine: Any, schema: Any, check: Callable[[Any], Any]) -> Callable[[Any], Any] | None:
+    if combine is None:
+        return None
+    if callable(combine):
+        return lambda messages: functools.reduce(lambda a, b: check(combine(a, b)), messages)
+    cls = schema and schema.cls
+    if combine == "sum":
+        if cls is float:
+            return lambda messages: sum(messages, -0.0)
+        return lambda messages: check(sum(messages) if cls is int else functools.reduce(operator.add, messages))
+    choose = min if combine == "min" else max
+    if cls is not float:
+        return choose
+
+    def extreme(messages: tuple[float, ...]) -> float:
+        """As `combiners.Extreme` orders floats."""
+        best = choose(messages)
+        if any(map(math.isnan, messages)):
+            return math.nan
+        return best or choose((x for x in messages if x == 0), key=lambda x: math.copysign(1, x))
+
+    return extreme

@@ -1,0 +1,93 @@
+"""A partition as Python objects: all that `pregel.Vertex` reads and writes."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from mapreduce.errors import brief, unknown
+from mapreduce.packing import Packer
+
+from ..compiler.types import fits
+from ..definition import Definition
+from ..partitions import block_shift
+from ..schema import Schema
+from ..vertex import IN, OUT
+from .protocol import Assignment
+from .structures import Edges
+
+_as_float = Schema(float).checker("contribution", lambda id: id)
+UNCHANGING = (float, str, bool, type(None))
+
+
+class World:
+    def __init__(self, job: Assignment, program: Definition, outward: Edges, inward: Edges) -> None:
+        self.first, self.directed = job.partition.first, job.directed
+        self.num_vertices, self.num_edges = len(job.ids), job.num_edges
+        self.ids = job.ids.to_list()
+        self.out_degrees: list[int] = np.diff(outward.starts).tolist()
+        self.in_degrees: list[int] = np.diff(inward.starts).tolist()
+        self._edges = {OUT: outward, IN: inward}
+        self._id_class = str if job.ids.is_text else int
+        self._is_id = job.ids.is_kind_of
+        self._shift = block_shift(self.num_vertices)
+        self._aggregators = {name: at for at, name in enumerate(program.aggregators)}
+        self._operations = list(program.aggregators.values())
+        self.check_value = program.value.checker("value", self.check_id) if program.value else _unchecked
+        self.check_message = program.message.checker("message", self.check_id) if program.message else _unchecked
+        self.seal = self.check_message if program.message else self._freeze
+        # For one superstep:
+        self.superstep = 0
+        self.aggregated: tuple[float, ...] = ()
+        self.partials: list[list[float]] = []
+        self.addresses: list[int] = []
+        self.payloads: list[Any] = []
+        self.packer = Packer()
+
+    @cached_property
+    def positions(self) -> dict[Any, int]:
+        return dict(zip(self.ids, itertools.count()))
+
+    def position(self, id: Any) -> int:
+        if type(id) is not self._id_class and not self._is_id(id):
+            kind = "text" if self._id_class is str else "integers"
+            raise TypeError(f"{brief(id)} is not an id: this graph's are {kind}")
+        try:
+            return self.positions[id]
+        except KeyError:
+            raise ValueError(f"no vertex has the id {brief(id)}") from None
+
+    def check_id(self, id: Any) -> Any:
+        return self.ids[self.position(id)]
+
+    def _freeze(self, message: Any) -> Any:
+        """A message as it is now. Bytes stand for anything that its sender or a receiver could change."""
+        cls = type(message)
+        return message if cls in UNCHANGING or (cls is int and fits(message)) else self.packer.pack(message)
+
+    def edges(self, way: int, vertex: int) -> tuple[Iterable[Any], Iterable[float]]:
+        edges = self._edges[way]
+        start, end = edges.starts[vertex : vertex + 2].tolist()
+        weights = itertools.repeat(1.0) if edges.weights is None else edges.weights[start:end].tolist()
+        return map(self.ids.__getitem__, edges.others[start:end].tolist()), weights
+
+    def aggregator(self, name: str) -> int:
+        if not isinstance(name, str) or name not in self._aggregators:
+            raise ValueError(unknown("aggregator", name, self._aggregators))
+        return self._aggregators[name]
+
+    def aggregate(self, vertex: int, name: str, x: Any) -> None:
+        at, block, new = self.aggregator(name), self.partials[vertex >> self._shift], _as_float(x)
+        operation = self._operations[at]
+        if operation == "sum":
+            block[at] += new
+        elif (new < block[at] if operation == "min" else new > block[at]) or new != new:
+            block[at] = new
+
+
+def _unchecked(value: Any) -> Any:
+    return value

@@ -1,0 +1,191 @@
+"""Native code that takes staged messages to where their receivers will look.
+
+A vertex's first broadcast goes to its slot on a board, from which neighbours can pull it. Anything
+else goes to a log, in chunks that each belong to one receiving worker.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..compiler.primitives import Array, Native
+from ..vertex import IN, OUT
+from .combiners import identical
+from .compiled_vertex import Stage
+from .structures import Edges
+
+__native__ = True
+
+# A chunk's first two entries are its header: the receiving worker, and where its entries end.
+CHUNK, HEADER = 512, 2
+POSTED, CHUNKS, TOUCHED, SENDERS, MESSAGES, ON_BOARD, WAYS, IDENTITY_SENT, IN_ORDER = range(9)
+PUSH_FIRST = -1
+
+
+class Board(Native):
+    """A slot for each vertex of the graph."""
+
+    messages: Array
+    flags: Array
+
+
+class Log(Native):
+    targets: Array
+    messages: Array
+    chunks: int
+
+
+class Outbox(Native):
+    combiner: Any
+    first: int
+    outward: Edges
+    inward: Edges
+    forward: Board
+    backward: Board
+    senders: Array  # those with a slot, in order, as `vertex << 2 | directions`
+    best: Array  # of the messages in slots
+    tally: Array
+    owners: Array  # the worker of each block
+    shift: int
+    workers: int
+    cursors: Array  # the next entry of each worker's open chunk
+    # With an exact combiner, what is bound for each vertex is combined here first.
+    pending: Board
+    touched: Array
+
+    def is_exact(self) -> Any:
+        return self.combiner is not None and self.combiner.exact
+
+    def append(self, log: Log, target: int, message: Any) -> None:
+        worker = self.owners[target >> self.shift]
+        at = self.cursors[worker]
+        if at & (CHUNK - 1) == 0:
+            at = self.tally[CHUNKS] * CHUNK
+            self.tally[CHUNKS] += 1
+            log.targets[at], log.targets[at + 1] = worker, CHUNK
+            at += HEADER
+        log.targets[at], log.messages[at] = target, message
+        self.cursors[worker] = at + 1
+
+    def emit(self, log: Log, target: int, message: Any) -> None:
+        if not self.is_exact():
+            self.append(log, target, message)
+        elif self.pending.flags[target]:
+            self.pending.messages[target] = self.combiner.combine(self.pending.messages[target], message)
+        else:
+            self.pending.flags[target], self.pending.messages[target] = 1, message
+            self.touched[self.tally[TOUCHED]] = target
+            self.tally[TOUCHED] += 1
+
+    def spread(self, log: Log, edges: Edges, vertex: int, message: Any) -> None:
+        for at in range(edges.starts[vertex], edges.starts[vertex + 1]):
+            self.emit(log, edges.others[at], message)
+
+    def lacks_room(self, log: Log, messages: int) -> Any:
+        free = (log.chunks - self.tally[CHUNKS] - self.workers) * (CHUNK - HEADER)
+        return not self.is_exact() and messages > free
+
+    def has_identity(self) -> Any:
+        return self.combiner is not None and self.combiner.identity is not None
+
+
+def post(outbox: Outbox, stage: Stage, log: Log, count: int) -> int:
+    """Gives 0 when done; or PUSH_FIRST, or the room that it needs, and is then called again.
+
+    Uncombined messages arrive in the order of sending. So before the first is logged, the
+    broadcasts so far are pushed, and from then on all are logged.
+    """
+    tally, uncombined = outbox.tally, outbox.combiner is None
+    at, senders, best = tally[POSTED], tally[SENDERS], outbox.best[0]
+    sent = on_board = used = need = 0
+    if outbox.lacks_room(log, count - at):
+        return count - at
+    while at < count:
+        address, message = stage.addresses[at], stage.messages[at]
+        if address >= 0:
+            if uncombined and not tally[IN_ORDER]:
+                need = PUSH_FIRST
+                break
+            outbox.emit(log, address, message)
+            sent, at = sent + 1, at + 1
+            continue
+        vertex, ways = ~address >> 2, ~address & 3
+        degree = outbox.outward.degree(vertex) if ways & OUT else 0
+        degree += outbox.inward.degree(vertex) if ways & IN else 0
+        again = senders > 0 and outbox.senders[senders - 1] >> 2 == vertex
+        if again or (uncombined and tally[IN_ORDER]):
+            if uncombined and not tally[IN_ORDER]:
+                need = PUSH_FIRST
+                break
+            if outbox.lacks_room(log, degree + count - at):
+                need = degree + count - at
+                break
+            if ways & OUT:
+                outbox.spread(log, outbox.outward, vertex, message)
+            if ways & IN:
+                outbox.spread(log, outbox.inward, vertex, message)
+            sent += degree
+        elif degree:
+            slot = outbox.first + vertex
+            if ways & OUT:
+                outbox.forward.messages[slot], outbox.forward.flags[slot] = message, 1
+            if ways & IN:
+                outbox.backward.messages[slot], outbox.backward.flags[slot] = message, 1
+            outbox.senders[senders] = ~address
+            senders, on_board, used = senders + 1, on_board + degree, used | ways
+            if outbox.has_identity() and identical(message, outbox.combiner.identity):
+                tally[IDENTITY_SENT] = 1
+            if outbox.is_exact():
+                best = outbox.combiner.combine(best, message)
+        at += 1
+    tally[POSTED], tally[SENDERS], outbox.best[0] = at, senders, best
+    tally[MESSAGES] += sent + on_board
+    tally[ON_BOARD] += on_board
+    tally[WAYS] |= used
+    return need
+
+
+def push(outbox: Outbox, log: Log) -> None:
+    """Send the messages in slots along their edges. The log must have room."""
+    for at in range(outbox.tally[SENDERS]):
+        vertex, ways = outbox.senders[at] >> 2, outbox.senders[at] & 3
+        if ways & OUT:
+            outbox.spread(log, outbox.outward, vertex, outbox.forward.messages[outbox.first + vertex])
+        if ways & IN:
+            outbox.spread(log, outbox.inward, vertex, outbox.backward.messages[outbox.first + vertex])
+
+
+def seal(outbox: Outbox, log: Log) -> int:
+    """Log what is pending, for which there must be room, and close the chunks. Gives their number."""
+    if outbox.is_exact():
+        for at in range(outbox.tally[TOUCHED]):
+            target = outbox.touched[at]
+            outbox.append(log, target, outbox.pending.messages[target])
+            outbox.pending.flags[target] = 0
+        outbox.tally[TOUCHED] = 0
+    for worker in range(outbox.workers):
+        end = outbox.cursors[worker] & (CHUNK - 1)
+        if end:
+            log.targets[outbox.cursors[worker] - end + 1] = end
+        outbox.cursors[worker] = 0
+    return outbox.tally[CHUNKS]
+
+
+def _vacate(outbox: Outbox, board: Board, slot: int) -> None:
+    board.flags[slot] = 0
+    if outbox.has_identity():
+        board.messages[slot] = outbox.combiner.identity
+
+
+def reset(outbox: Outbox) -> None:
+    """Empty the slots that were filled two supersteps ago, when these boards were last used."""
+    for at in range(outbox.tally[SENDERS]):
+        slot, ways = outbox.first + (outbox.senders[at] >> 2), outbox.senders[at] & 3
+        if ways & OUT:
+            _vacate(outbox, outbox.forward, slot)
+        if ways & IN:
+            _vacate(outbox, outbox.backward, slot)
+    for counter in range(IN_ORDER + 1):
+        outbox.tally[counter] = 0
+    if outbox.is_exact():
+        outbox.best[0] = outbox.combiner.identity

@@ -1,0 +1,83 @@
+"""The `values=` option: checked, and dealt out to the partitions."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from mapreduce.errors import InputError, brief
+from mapreduce.packing import pack
+
+from ..columns import columns_of, id_column
+from ..ids import Ids
+from ..schema import Schema
+
+
+def deal_values(given: Any, schema: Schema | None, ids: Ids, bounds: list[int]) -> list[Any]:
+    """For each partition: None, or positions within it and their values."""
+    if given is None:
+        return [None] * (len(bounds) - 1)
+    keys, objects = _keys_and_values(given, schema)
+    positions = _positions(keys, ids)
+    order = np.argsort(positions)
+    positions, objects = positions[order], [objects[at] for at in order.tolist()]
+    for repeat in positions[1:][positions[1:] == positions[:-1]][:1].tolist():
+        raise InputError(f"values: vertex {brief(ids[repeat])} is given twice")
+    values = objects if schema is None else _typed(objects, positions.tolist(), schema, ids)
+    cuts = itertools.pairwise(np.searchsorted(positions, bounds).tolist())
+    try:
+        return [
+            (positions[low:high] - first, values[low:high] if schema else pack(values[low:high]))
+            for first, (low, high) in zip(bounds, cuts, strict=False)
+        ]
+    except TypeError as error:
+        raise InputError(f"values: one of them cannot be copied: {error}") from None
+
+
+def _keys_and_values(given: Any, schema: Schema | None) -> tuple[Any, list[Any]]:
+    if isinstance(given, Mapping) or (type(given).__name__ == "Series" and hasattr(given, "items")):
+        pairs = list(given.items())
+        return [key for key, _ in pairs], [value for _, value in pairs]
+    keys, *columns = columns_of(given, "values", 2, None)
+    names = list(getattr(given, "column_names", None) or getattr(given, "columns", ()))[1:]
+    columns = [list(column) for column in columns]
+    if schema is None or not schema.fields or (not names and len(columns) == 1 and isinstance(columns[0][0], tuple)):
+        if len(columns) > 1 and "value" not in names:
+            raise InputError("values: the table must have two columns, or one that is named `value`")
+        return keys, columns[names.index("value") if len(columns) > 1 else 0]
+    if set(schema.cls._fields) <= set(names):
+        columns = [columns[names.index(field)] for field in schema.cls._fields]
+    elif set(schema.cls._fields) & set(names):
+        raise InputError(f"values: the table needs the columns {', '.join(schema.cls._fields)}")
+    return keys, list(zip(*columns, strict=True))
+
+
+def _positions(keys: Any, ids: Ids) -> Any:
+    wanted = Ids.of_series(id_column(keys, "values", "id"))
+    positions = ids.locate(wanted) if wanted.is_text == ids.is_text else np.full(len(wanted), -1)
+    for row in np.flatnonzero(positions < 0)[:1].tolist():
+        raise InputError(f"values: {brief(wanted[row])} is not a vertex of the graph")
+    return positions
+
+
+def _typed(objects: list[Any], positions: list[int], schema: Schema, ids: Ids) -> Any:
+    @functools.cache
+    def numbering() -> dict[Any, int]:
+        return dict(zip(ids.to_list(), itertools.count()))
+
+    def check_id(id: Any) -> Any:
+        if not ids.is_kind_of(id) or id not in numbering():
+            raise ValueError(f"no vertex has the id {brief(id)}")
+        return id
+
+    check, checked = schema.checker("value", check_id), []
+    for position, value in zip(positions, objects, strict=True):
+        try:
+            checked.append(check(schema.cls(*value) if schema.fields and type(value) is tuple else value))
+        except (TypeError, ValueError, OverflowError) as error:
+            raise InputError(f"values, at vertex {brief(ids[position])}: {error}") from None
+    return schema.to_array(checked, lambda id: numbering()[id])

@@ -1,0 +1,56 @@
+"""The actor that holds one partition for the length of a run."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from mapreduce.arrays import SharedArray
+from mapreduce.shipping import Shipped
+
+from ..compiler.errors import Site, Unsupported
+from ..partitions import block_shift
+from .compiled_mode import CompiledMode
+from .protocol import NO_CONTRIBUTION, Assignment, Delivery, Parameters, Report, Sent
+from .python_mode import PythonMode
+
+
+class Worker:
+    def __init__(self, job: Assignment) -> None:
+        self._job = job
+        self._empty = np.array([NO_CONTRIBUTION[op] for op in job.program.get().aggregators.values()])
+        blocks = -(job.partition.first - job.partition.last >> block_shift(len(job.ids)))
+        self._partials = np.zeros((blocks, len(self._empty)))
+        self._mode: CompiledMode | PythonMode | None = None
+
+    def prepare(self, compiled: bool, parameters: Shipped[Parameters]) -> Site | None:
+        """Get ready to run with these parameters. Gives what is in the way of compiling, if anything."""
+        try:
+            if self._mode is None or isinstance(self._mode, CompiledMode) != compiled:
+                self._mode = CompiledMode(self._job, self._partials) if compiled else PythonMode(self._job)
+            self._mode.set_parameters(parameters.get())
+        except Unsupported as error:
+            return error.site
+        return None
+
+    def step(self, superstep: int, delivery: Delivery | None, aggregated: tuple[float, ...], wake: bool) -> Report:
+        mode = self._mode
+        assert mode is not None
+        if wake:
+            mode.office.wake_all()
+        if delivery is not None:
+            mode.receive(superstep, delivery)
+        if aggregated:
+            self._partials[:] = self._empty
+        mode.office.begin(superstep)
+        return mode.compute(superstep, aggregated, self._partials)
+
+    def push(self, sent: list[Sent]) -> Sent:
+        assert self._mode is not None
+        return self._mode.office.push(sent[self._job.worker])
+
+    def values(self) -> Any:
+        assert self._mode is not None
+        values = self._mode.values()
+        return SharedArray.of(values) if isinstance(values, np.ndarray) else values

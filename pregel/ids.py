@@ -1,0 +1,122 @@
+"""Lists of ids, all integers or all text. In a graph's sorted list, a position is a dense number."""
+
+from __future__ import annotations
+
+import bisect
+import itertools
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from mapreduce.arrays import Array, SharedArray
+
+from . import id_table
+from .compiler.kernels import Kernel
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+class Ids:
+    def __init__(self, numbers: SharedArray, text: SharedArray | None = None) -> None:
+        """`numbers` are the ids; or with `text`, which is UTF-8, where each starts and the last ends."""
+        self._numbers, self._text = numbers, text
+        self._slots: SharedArray | None = None
+
+    @classmethod
+    def of_integers(cls, ids: Array) -> Ids:
+        return cls(SharedArray.of(ids.astype(np.int64, copy=False)))
+
+    @classmethod
+    def of_series(cls, ids: pl.Series) -> Ids:
+        if ids.dtype.is_integer():
+            return cls.of_integers(ids.to_numpy())
+        starts = np.concatenate(([0], np.cumsum(ids.str.len_bytes().to_numpy(), dtype=np.int64)))
+        text = np.frombuffer(ids.str.join("").item().encode(), np.uint8)
+        return cls(SharedArray.of(starts), SharedArray.of(text))
+
+    @classmethod
+    def sorted_union(cls, lists: Sequence[Ids]) -> Ids:
+        if any(ids.is_text for ids in lists):
+            import polars as pl
+
+            return cls.of_series(pl.concat([ids.series().cast(str) for ids in lists]).unique().sort())
+        merged = np.concatenate([ids.numbers for ids in lists])
+        merged.sort()
+        first = np.ones(len(merged), bool)
+        first[1:] = merged[1:] != merged[:-1]
+        return cls.of_integers(merged[first])
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("_numbers", "_text", "_slots")}
+
+    @property
+    def is_text(self) -> bool:
+        return self._text is not None
+
+    @cached_property
+    def numbers(self) -> Array:
+        return self._numbers.view()
+
+    @cached_property
+    def _bytes(self) -> Array:
+        assert self._text is not None
+        return self._text.view()
+
+    def __len__(self) -> int:
+        return len(self._numbers) - self.is_text
+
+    def __getitem__(self, position: int) -> Any:
+        if not self.is_text:
+            return int(self.numbers[position])
+        return self._bytes[self.numbers[position] : self.numbers[position + 1]].tobytes().decode()
+
+    def to_list(self) -> list[Any]:
+        if not self.is_text:
+            return self.numbers.tolist()
+        text, starts = self._bytes.tobytes(), self.numbers.tolist()
+        return [text[start:stop].decode() for start, stop in itertools.pairwise(starts)]
+
+    def series(self) -> pl.Series:
+        import polars as pl
+
+        if not self.is_text:
+            return pl.Series("id", np.array(self.numbers))
+        import pyarrow as pa
+
+        buffers = pa.py_buffer(self.numbers), pa.py_buffer(self._bytes.copy())
+        return pl.Series("id", pa.LargeStringArray.from_buffers(len(self), *buffers))
+
+    def is_kind_of(self, value: Any) -> bool:
+        return isinstance(value, str if self.is_text else int | np.integer)
+
+    def rank(self, value: Any) -> int:
+        """Twice the id's position in a sorted list; for an absent id, the odd number where it would be."""
+        at = bisect.bisect_left(self, value)
+        return 2 * at if at < len(self) and self[at] == value else 2 * at - 1
+
+    def find(self, value: Any) -> int | None:
+        """The position of an id in a sorted list."""
+        position, absent = divmod(self.rank(value), 2) if self.is_kind_of(value) else (0, 1)
+        return None if absent else position
+
+    def table(self) -> id_table.IdTable:
+        """From integer ids to positions. Once built, it travels with the list."""
+        if self._slots is None:
+            slots = id_table.empty_slots(len(self))
+            Kernel(id_table.insert_all)(id_table.table_over(slots), self.numbers, len(self))
+            self._slots = SharedArray.of(slots)
+            return id_table.table_over(slots)
+        return id_table.table_over(self._slots.view())
+
+    def locate(self, others: Ids) -> Array:
+        """Where each of the others is, or -1. An integer matches the text that spells it."""
+        if self.is_text or others.is_text:
+            mine = self.series().cast(str).to_frame().with_row_index("at")
+            found = others.series().cast(str).to_frame().join(mine, "id", "left", maintain_order="left")
+            return found["at"].cast(int).fill_null(-1).to_numpy()
+        positions = np.empty(len(others), np.int64)
+        Kernel(id_table.find_all)(self.table(), others.numbers, len(others), positions)
+        return positions

@@ -1,0 +1,83 @@
+"""How a graph is stored: contiguous ranges of vertices, each with its edges in both directions."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from mapreduce.arrays import Array, SharedArray
+
+MOST_VERTICES = 2**32 - 2
+COPY_ROWS = 1 << 20
+
+
+def block_shift(num_vertices: int) -> int:
+    """Vertices form blocks of `2 ** shift`, which no partition cuts.
+
+    Blocks depend on the graph alone, so floats that are added by block give the same bits anywhere.
+    """
+    return min(max((num_vertices - 1).bit_length() - 10, 0), 16)
+
+
+def count_blocks(num_vertices: int) -> int:
+    return -(-num_vertices >> block_shift(num_vertices))
+
+
+def block_costs(num_vertices: int, out_edges: Array, in_edges: Array) -> Array:
+    """Most of a superstep goes into gathering over in-edges; a vertex costs about seven of those."""
+    return out_edges + 7 * in_edges + (56 << block_shift(num_vertices))
+
+
+def balance(costs: Array, num_vertices: int, parts: int) -> list[int]:
+    """The first vertex of each partition, and the number of vertices."""
+    middles = np.cumsum(costs) - costs / 2
+    cuts = np.searchsorted(middles, costs.sum() * np.arange(1, parts) / parts)
+    return [0, *np.minimum(cuts << block_shift(num_vertices), num_vertices).tolist(), num_vertices]
+
+
+@dataclass(frozen=True)
+class Adjacency:
+    """Compressed sparse rows. A vertex's edges are in order of the other end, then of weight."""
+
+    starts: SharedArray
+    others: SharedArray
+    weights: SharedArray | None
+
+    @classmethod
+    def empty(cls, weighted: bool, folder: str | None) -> Adjacency:
+        starts = SharedArray.of(np.zeros(1, np.int64), folder)
+        return cls(starts, SharedArray(np.uint32, folder), SharedArray(np.float64, folder) if weighted else None)
+
+
+@dataclass(frozen=True)
+class Partition:
+    """The vertices from `first` up to `last`. In an undirected graph `inward` is `outward`."""
+
+    first: int
+    last: int
+    outward: Adjacency
+    inward: Adjacency
+
+
+def cut_partition(old: Sequence[Partition], first: int, last: int, folder: str | None) -> Partition:
+    """A task that copies one range of vertices out of other partitions."""
+
+    def copy(side: str) -> Adjacency:
+        new = Adjacency.empty(old[0].outward.weights is not None, folder)
+        for part in old:
+            low, high = max(first, part.first) - part.first, min(last, part.last) - part.first
+            if low >= high:
+                continue
+            source: Adjacency = getattr(part, side)
+            starts = source.starts.read(low, high + 1)
+            new.starts.append(starts[1:] - starts[0] + len(new.others))
+            for at in range(starts[0], starts[-1], COPY_ROWS):
+                for origin, target in ((source.others, new.others), (source.weights, new.weights)):
+                    if origin is not None and target is not None:
+                        target.append(origin.read(at, min(at + COPY_ROWS, starts[-1])))
+        return new
+
+    outward = copy("outward")
+    return Partition(first, last, outward, outward if old[0].inward is old[0].outward else copy("inward"))

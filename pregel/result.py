@@ -1,0 +1,174 @@
+"""What a run gives back."""
+
+from __future__ import annotations
+
+import heapq
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from mapreduce.arrays import Array
+from mapreduce.errors import InputError, brief, unknown
+from mapreduce.io.output import PathLike
+from mapreduce.io.writers import write_table
+
+from .graph import Graph
+from .schema import Id, Schema
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+@dataclass(frozen=True)
+class Superstep:
+    active: int  # vertices that ran
+    messages: int  # sent, before combining
+    aggregated: dict[str, float]
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Column:
+    """Every vertex's value, in id order: an array if there is a schema, and otherwise a list."""
+
+    values: Any
+    schema: Schema | None
+    name: str = "value"
+    missing: Array | None = None  # where the value is None
+
+
+class Result:
+    """The value of every vertex, and how the run went.
+
+    Attributes
+    ----------
+    ending : {"stopped", "halted", "limit"}
+        The first that holds: the master stopped it, all vertices slept, or `max_supersteps` ran.
+    steps : list
+        For each superstep: ``active``, ``messages``, ``aggregated`` and ``seconds``.
+    mode : {"compiled", "python"}
+    graph : Graph
+    """
+
+    def __init__(self, graph: Graph, column: Column, ending: str, steps: list[Superstep], mode: str) -> None:
+        self.graph, self.ending, self.steps, self.mode = graph, ending, steps, mode
+        self._column = column
+
+    @property
+    def supersteps(self) -> int:
+        """How many ran."""
+        return len(self.steps)
+
+    def __repr__(self) -> str:
+        size = f"{self._column.name} of {self.graph.num_vertices:,} vertices"
+        return f"<Result: {size}; {self.ending} after {self.supersteps:,} supersteps, {self.mode}>"
+
+    def to_dict(self) -> dict[Any, Any]:
+        """``{id: value}``, in id order."""
+        ids = self.graph.ids
+        return dict(zip(ids, self._objects(slice(None), lambda: ids), strict=True))
+
+    def top(self, k: int, by: str | None = None) -> list[tuple[Any, Any]]:
+        """The `k` largest as ``(id, value)``, ties in id order. `by` names a field of a record.
+
+        None is left out, and NaN comes last.
+        """
+        if not isinstance(k, int | np.integer) or k < 0:
+            raise InputError(f"top needs a count of 0 or more, not {brief(k)}")
+        column, ids = self._column, self.graph._ids
+        fields = column.values.dtype.names or () if column.schema else None
+        if by is not None and fields is not None and by not in (fields or [column.name]):
+            raise InputError(unknown("field", by, fields or [column.name]))
+        if fields is None or (fields and by is None):
+            return self._top_objects(k, by)
+        keys = column.values[by] if fields else column.values
+        present = np.arange(len(keys)) if column.missing is None else np.flatnonzero(~column.missing)
+        falling = -keys[present] if keys.dtype.kind == "f" else ~keys[present]
+        if 0 < k < len(present):
+            near = ~(falling > np.partition(falling, k - 1)[k - 1])
+            present, falling = present[near], falling[near]
+        best = present[np.argsort(falling, kind="stable")[:k]].tolist()
+        return list(zip(map(ids.__getitem__, best), self._objects(best, lambda: ids), strict=True))
+
+    def _top_objects(self, k: int, by: str | None) -> list[tuple[Any, Any]]:
+        def rank(pair: tuple[Any, Any]) -> tuple[bool, Any]:
+            key = getattr(pair[1], by) if by else pair[1]
+            return key == key, key
+
+        try:
+            return heapq.nlargest(k, (pair for pair in self.to_dict().items() if pair[1] is not None), rank)
+        except (TypeError, AttributeError) as error:
+            raise InputError(f"the values cannot be ranked: {error}") from None
+
+    def to_polars(self) -> pl.DataFrame:
+        """A table in id order: ``id``, and then the value or a record's fields."""
+        import polars as pl
+
+        column, ids = self._column, self.graph._ids.series()
+        if column.schema is None:
+            return pl.DataFrame([ids, _series_of_objects(column.name, column.values)])
+
+        def series(name: str, scalar: Any, array: Array) -> pl.Series:
+            values = ids.gather(array) if scalar is Id else pl.Series(np.array(array))
+            values = values if column.missing is None else values.set(pl.Series(column.missing), None)
+            return values.rename("value_id" if name == "id" else name)
+
+        if not column.schema.fields:
+            return pl.DataFrame([ids, series(column.name, column.schema.cls, column.values)])
+        fields = zip(column.schema.cls._fields, column.schema.fields, strict=True)
+        return pl.DataFrame([ids, *(series(name, scalar, column.values[name]) for name, scalar in fields)])
+
+    def to_arrow(self) -> Any:
+        """`to_polars` as a `pyarrow.Table`. Objects that Arrow has no type for become their `repr`."""
+        return self._storable().to_arrow()
+
+    def to_pandas(self) -> Any:
+        """`to_polars` as a pandas table."""
+        try:
+            import pandas  # noqa: F401
+        except ImportError:
+            raise ImportError("to_pandas needs pandas: pip install pandas") from None
+        return self.to_polars().to_pandas()
+
+    def write(self, path: PathLike) -> None:
+        """Write `to_arrow`'s table, whole or not at all, as .csv, .tsv, .parquet or .jsonl."""
+        write_table(self._storable(), path, self.graph._inputs)
+
+    def _named(self, name: str, none: Any = None) -> Result:
+        """Name a built-in's column, and say which of its values stands for None."""
+        missing = None if none is None else self._column.values == none
+        self._column = replace(self._column, name=name, missing=missing)
+        return self
+
+    def _storable(self) -> pl.DataFrame:
+        import polars as pl
+
+        table = self.to_polars()
+        if table.dtypes[-1] != pl.Object:
+            return table
+        texts = [None if value is None else repr(value) for value in self._column.values]
+        return table.with_columns(pl.Series(self._column.name, texts, pl.String))
+
+    def _objects(self, positions: Any, ids: Any) -> list[Any]:
+        column = self._column
+        if column.schema is None:
+            return column.values[positions]
+        objects = column.schema.to_objects(column.values[positions], ids)
+        if column.missing is not None:
+            for at in np.flatnonzero(column.missing[positions]).tolist():
+                objects[at] = None
+        return objects
+
+
+def _series_of_objects(name: str, values: list[Any]) -> pl.Series:
+    """A typed column only if it loses nothing: Polars would drop a dict's extra keys, for one."""
+    import polars as pl
+
+    classes = set(map(type, values)) - {type(None)}
+    with suppress(TypeError, ValueError, OverflowError, pl.exceptions.PolarsError):
+        series = pl.Series(name, values, pl.Float64 if classes == {int, float} else None)
+        if series.to_list() == [list(x) if type(x) is tuple else x for x in values] or classes == {float}:
+            return series
+    return pl.Series(name, values, pl.Object)

@@ -1,0 +1,58 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+ROOT = Path(__file__).parent.parent
+
+settings.register_profile(
+    "quick", max_examples=40, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck)
+)
+settings.register_profile("long", settings.get_profile("quick"), max_examples=1000, derandomize=False)
+settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    """Compiled code is shared between the test processes, and kept out of the user's cache."""
+    base = tmp_path_factory.getbasetemp()
+    os.environ["PREGEL_CACHE_DIR"] = str((base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "cache")
+
+
+@pytest.fixture(scope="session")
+def data():
+    folder = Path(os.environ.get("PREGEL_TEST_DATA", ROOT.parent / "shared" / "data"))
+    if not folder.is_dir():
+        outcome = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        outcome(f"the public test data is not in {folder}; see docs/development.md")
+    return folder
+
+
+@pytest.fixture(params=["compiled", "python"])
+def mode(request):
+    return request.param
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(content, name="edges.txt"):
+        path = tmp_path / name
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return write
+
+
+@pytest.fixture
+def python(tmp_path):
+    """Runs Python in the test's folder."""
+
+    def run(*arguments, **options):
+        command = [sys.executable, *map(str, arguments)]
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=120, **options)
+
+    return run

@@ -1,0 +1,105 @@
+import json
+import os
+import pty
+import subprocess
+import sys
+
+import networkx as nx
+import polars as pl
+import pytest
+
+MINE = """
+import pregel
+print("loading")
+
+@pregel.program(value=float)
+def scale(v, messages, factor=1.0):
+    v.value = (v.value + factor) / v.out_degree
+    v.vote_to_halt()
+"""
+
+
+@pytest.fixture
+def cli(python):
+    return lambda line, **options: python("-m", "pregel", *line.split(), **options)
+
+
+def test_a_pipe_gets_all_of_the_result_and_nothing_else(cli):
+    done = cli("run pagerank sample:karate --param damping=0.9 --progress")
+    ranks = dict(pl.read_csv(done.stdout.encode()).rows())
+    assert ranks == pytest.approx(nx.pagerank(nx.karate_club_graph(), 0.9, weight=None, tol=1e-12, max_iter=999))
+    assert "Running rank" in done.stderr
+
+
+def test_a_terminal_gets_a_table_in_which_text_stays_text(write):
+    path = write('from,to\n[bold]x,"\x1b[31my"\n')
+    reader, terminal = pty.openpty()
+    subprocess.run([sys.executable, "-m", "pregel", "run", "pagerank", path], stdout=terminal, check=True)
+    shown = os.read(reader, 4096).decode()
+    os.close(reader), os.close(terminal)
+    assert "[bold]x" in shown and "\\x1b[31my" in shown and "0.649123" in shown
+
+
+def test_a_text_source_that_looks_like_a_number(cli):
+    done = cli("run bfs - --param source=7 --undirected --workers 2", input="007 7\n")
+    assert done.stdout == "id,hops\n007,1\n7,0\n"
+
+
+def test_a_program_of_ones_own(cli, write):
+    write(MINE, "my.py"), write("1 2\n2 1\n2 3\n3 1\n"), write("id,value\n2,5\n", "start.csv")
+    done = cli("run my.py:scale edges.txt --param factor=3 --values start.csv --workers 2")
+    assert (done.stdout, done.stderr.splitlines()[0]) == ("id,value\n1,3.0\n2,4.0\n3,3.0\n", "loading")
+
+
+def test_an_error_is_short_and_leaves_an_earlier_output_whole(cli, write, tmp_path, mode):
+    write(MINE.replace('print("loading")', ""), "my.py"), write("a Hodor\n"), write("earlier", "out.csv")
+    done = cli(f"run my.py:scale edges.txt --output out.csv --workers 2 --mode {mode}")
+    assert done.returncode == 1
+    assert done.stderr.splitlines()[:2] == [
+        "error: ZeroDivisionError in scale, at vertex 'Hodor', superstep 0",
+        "  my.py:7 | v.value = (v.value + factor) / v.out_degree",
+    ]
+    assert (tmp_path / "out.csv").read_text() == "earlier"
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["edges.txt", "my.py", "out.csv"]
+
+
+@pytest.mark.parametrize(
+    ("line", "status", "message"),
+    [
+        ("run pagernk edges.csv", 1, "did you mean 'pagerank'"),
+        ("run pagerank sample:karat", 1, "unknown sample"),
+        ("run pagerank edges.csv --param dampin=1", 1, "unknown parameter 'dampin'"),
+        ("run pagerank edges.csv --param damping=high", 1, "must be of type float"),
+        ("run bfs edges.csv", 1, "needs the parameter 'source'"),
+        ("run bfs edges.csv --param source=9", 1, "is not a vertex"),
+        ("run pagerank edges.csv --output edges.csv", 1, "this is an input"),
+        ("run pagerank edges.csv --output out.xyz", 1, "must end in"),
+        ("run absent.py:rank edges.csv", 1, "no such file"),
+        ("run pagerank edges.csv --param damping", 2, "NAME=VALUE"),
+        ("generate rmat --scale 50", 1, "limit"),
+        ("generate path --scale 5", 2, "does not apply"),
+    ],
+)
+def test_mistakes(cli, write, line, status, message):
+    path = write("1,2\n", "edges.csv")
+    done = cli(line)
+    assert (done.returncode, done.stdout, path.read_text()) == (status, "", "1,2\n")
+    assert message in done.stderr and "Traceback" not in done.stderr
+
+
+def test_generate_and_info(cli):
+    assert cli("generate uniform --vertices 50 --edges 200 --output g.csv.gz").returncode == 0
+    facts = json.loads(cli("info g.csv.gz --json").stdout)
+    assert (facts["num_edges"], facts["duplicates"], facts["self_loops"]) == (200, 0, 0)
+    assert cli("generate path --vertices 3").stdout == "0 1\n1 2\n"
+
+
+def test_list(cli):
+    listed = cli("list").stdout
+    assert all(name in listed for name in ("shortest_paths", "sample:les_miserables", "Zachary"))
+
+
+def test_help_imports_nothing_heavy(python):
+    done = python("-X", "importtime", "-m", "pregel", "--help")
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "typer" in imported and not imported & {"numpy", "polars", "pyarrow", "llvmlite"}
