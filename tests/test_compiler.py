@@ -173,6 +173,7 @@ def test_long_division_and_rounding_are_exact():
         "a is None, a is True",
     ],
 )
+@pytest.mark.filterwarnings("ignore:Bitwise inversion")
 def test_functions_of_numbers(source):
     check(source, EDGE_CASES)
 

@@ -12,8 +12,8 @@ Arguments = tuple[Any, ...]
 class Actors(Protocol):
     """An object on each worker, which keeps its state between calls."""
 
-    def call(self, method: str, *arguments: Any, only: int | None = None) -> list[Any]:
-        """Call a method on all of them at once, or on one. The lowest worker's exception is raised."""
+    def call(self, method: str, *arguments: Any, only: Sequence[int] | None = None) -> list[Any]:
+        """Call a method on all of them at once, or on some. The lowest worker's exception is raised."""
 
 
 class Pool(Protocol):

@@ -5,7 +5,10 @@ The two ends take turns, so a read never runs into the next message.
 
 from __future__ import annotations
 
+import os
 import pickle
+import select
+import time
 import socket
 import struct
 from typing import Any, NamedTuple
@@ -15,6 +18,11 @@ from ..segments import Segment, transit
 
 HEADER = struct.Struct("QQ")  # the pickle's size, and how many descriptors follow it
 BATCH = 250  # the most descriptors that one system call carries; each batch rides on one byte
+EAGER_SECONDS = 300e-6
+ROOM_FOR_A_BATCH = socket.CMSG_SPACE(4 * BATCH)
+NO_SIGPIPE, NOT_INHERITED, TRUNCATED = (
+    int(getattr(socket, flag, 0)) for flag in ("MSG_NOSIGNAL", "MSG_CMSG_CLOEXEC", "MSG_CTRUNC")
+)
 
 
 class Message(NamedTuple):
@@ -37,13 +45,20 @@ class Message(NamedTuple):
             transit.segments = outer
 
 
+def wait(poller: select.poll, milliseconds: int | None = None) -> list[tuple[int, int]]:
+    """Look again and again at first: waking a sleeping core takes longer than a small superstep."""
+    until = time.perf_counter() + EAGER_SECONDS
+    while not (ready := poller.poll(0)) and time.perf_counter() < until:
+        os.sched_yield()
+    return ready or poller.poll(milliseconds)
+
+
 def send(channel: socket.socket, message: Message) -> None:
-    quietly = getattr(socket, "MSG_NOSIGNAL", 0)
-    channel.sendall(HEADER.pack(len(message.data), len(message.segments)) + message.data, quietly)
+    channel.sendall(HEADER.pack(len(message.data), len(message.segments)) + message.data, NO_SIGPIPE)
     for start in range(0, len(message.segments), BATCH):
         batch = message.segments[start : start + BATCH]
         rights = struct.pack(f"{len(batch)}i", *(segment.descriptor for segment in batch))
-        channel.sendmsg([b"."], [(socket.SOL_SOCKET, socket.SCM_RIGHTS, rights)], quietly)
+        channel.sendmsg([b"."], [(socket.SOL_SOCKET, socket.SCM_RIGHTS, rights)], NO_SIGPIPE)
 
 
 def receive(channel: socket.socket) -> Message:
@@ -51,12 +66,11 @@ def receive(channel: socket.socket) -> Message:
     data = bytearray()
     segments: list[Segment] = []
     size = expected = 0
-    space, flags = socket.CMSG_SPACE(4 * BATCH), getattr(socket, "MSG_CMSG_CLOEXEC", 0)
     while len(data) < max(expected, HEADER.size):
-        chunk, extras, status, _ = channel.recvmsg(1 << 16, space, flags)
+        chunk, extras, status, _ = channel.recvmsg(1 << 16, ROOM_FOR_A_BATCH, NOT_INHERITED)
         for _, _, rights in extras:
             segments += map(Segment, memoryview(rights).cast("i"))
-        if status & socket.MSG_CTRUNC:
+        if status & TRUNCATED:
             raise Error("too many open files: raise the limit, with `ulimit -n`")
         if not chunk:
             raise EOFError

@@ -27,5 +27,5 @@ class _Actor:
     def __init__(self, target: Any) -> None:
         self._target = target
 
-    def call(self, method: str, *arguments: Any, only: int | None = None) -> list[Any]:
-        return [getattr(self._target, method)(*arguments)]
+    def call(self, method: str, *arguments: Any, only: Sequence[int] | None = None) -> list[Any]:
+        return [getattr(self._target, method)(*arguments) for _ in ([0] if only is None else only)]

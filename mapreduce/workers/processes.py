@@ -22,7 +22,7 @@ from typing import Any, NoReturn
 from ..errors import Error
 from ..segments import allow_many_files
 from . import Actors, Arguments, serving
-from .channel import Message, receive, send
+from .channel import Message, receive, send, wait
 
 START = """
 import sys
@@ -151,7 +151,7 @@ class _Round:
         raise self._failed[min(self._failed)]
 
     def _read(self) -> tuple[_Worker, int, bool, Any]:
-        while not (ready := self._poller.poll(CHECK_EVERY_MS)):
+        while not (ready := wait(self._poller, CHECK_EVERY_MS)):
             for worker, _ in self._busy.values():
                 if worker.process.poll() is not None:
                     worker.report_death()
@@ -219,6 +219,6 @@ class _Actors:
     def __init__(self, workers: list[_Worker], token: int) -> None:
         self._workers, self._token = workers, token
 
-    def call(self, method: str, *arguments: Any, only: int | None = None) -> list[Any]:
-        workers = self._workers if only is None else [self._workers[only]]
-        return _ask_each(workers, [Message.of((serving.invoke, (self._token, method, arguments)))] * len(workers))
+    def call(self, method: str, *arguments: Any, only: Sequence[int] | None = None) -> list[Any]:
+        workers = self._workers if only is None else [self._workers[index] for index in only]
+        return _ask_each(workers, [Message.of(((self._token, method), arguments))] * len(workers))

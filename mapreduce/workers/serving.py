@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import fcntl
 import importlib
+import io
 import os
+import select
 import signal
 import socket
 import sys
@@ -16,7 +18,7 @@ from typing import Any
 
 from ..errors import Error
 from ..segments import allow_many_files
-from .channel import Message, receive, send
+from .channel import Message, receive, send, wait
 
 _actors: dict[int, Any] = {}
 
@@ -26,14 +28,15 @@ def serve(descriptor: int, lifeline: int, preload: list[str]) -> None:
     allow_many_files()
     channel = socket.socket(fileno=descriptor)
     channel.set_inheritable(False)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(line_buffering=True)  # a worker ends by a signal, which flushes nothing
     for module in preload:
         importlib.import_module(module)
+    poller = select.poll()
+    poller.register(channel, select.POLLIN)
     with suppress(EOFError, ConnectionError):
-        while True:
+        while wait(poller):
             reply = _answer(receive(channel))
-            for stream in (sys.stdout, sys.stderr):
-                with suppress(OSError, ValueError, AttributeError):
-                    stream.flush()
             send(channel, reply)
             del reply  # and with it, its segments
 
@@ -41,6 +44,8 @@ def serve(descriptor: int, lifeline: int, preload: list[str]) -> None:
 def _answer(request: Message) -> Message:
     try:
         function, arguments = request.value()
+        if type(function) is tuple:
+            function = getattr(_actors[function[0]], function[1])
         return Message.of((True, function(*arguments)))
     except Error as error:
         return Message.of((False, error))
@@ -81,10 +86,6 @@ def follow_driver(path: list[str], folder: str, environment: dict[str, str]) -> 
 
 def create(token: int, make: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
     _actors[token] = make(*arguments)
-
-
-def invoke(token: int, method: str, arguments: tuple[Any, ...]) -> Any:
-    return getattr(_actors[token], method)(*arguments)
 
 
 def discard(token: int) -> None:

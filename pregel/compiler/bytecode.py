@@ -68,7 +68,8 @@ class Routine:
 
     def raises_from(self, at: int) -> bool:
         """Whether the code here runs straight into a `raise`, so that its message need not compile."""
-        step = next(s for s in self.steps[at:] if s.target is not None or s.op in ("return_value", "throw"))
+        ends = ("return_value", "throw")
+        step = next((s for s in self.steps[at:] if s.target is not None or s.op in ends), self.steps[-1])
         return step.op == "throw" and not self.is_generator
 
     def _translate(self) -> list[Step]:

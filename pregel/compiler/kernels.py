@@ -71,8 +71,10 @@ class Kernel:
     def compile(self, *example: Any) -> cache.MachineCode:
         words = [0]
         types = [_describe(argument, words) for argument in self._fixed]
-        self._first_free = len(words)
-        types += [_describe(argument, words) for argument in example]
+        self._places, self._last = [], list(example)
+        for argument in example:
+            self._places.append(len(words))
+            types.append(_describe(argument, words))
         self._words = (ctypes.c_int64 * len(words))(*words)
         self._entry, self._code = _obtain(self._function, Product(tuple, tuple(types)))
         return self._code
@@ -80,14 +82,14 @@ class Kernel:
     def __call__(self, *arguments: Any) -> int:
         if self._entry is None:
             self.compile(*arguments)
-        if arguments:
-            words: list[Any] = []
-            for argument in arguments:
-                if type(argument) is int:
-                    words.append(argument)
-                else:
-                    _describe(argument, words)
-            self._words[self._first_free :] = words
+        for at, argument in enumerate(arguments):
+            if type(argument) is int:
+                self._words[self._places[at]] = argument
+            elif argument is not self._last[at]:  # finding an array's address is the slow part of a call
+                words: list[Any] = []
+                _describe(argument, words)
+                self._words[self._places[at] : self._places[at] + len(words)] = words
+                self._last[at] = argument
         if status := self._entry(self._words):
             site = self._code.sites[status - 1]
             raise KeyboardInterrupt if site.reason == INTERRUPTED else Fault(site)

@@ -56,6 +56,7 @@ class CompiledMode:
         )
         self._values = job.initial_values(program.value)
         self._progress = np.zeros(4, np.int64)
+        self._counters = memoryview(self._progress)  # which gives an item much faster than the array does
         self._stage = self._new_stage(8 * compiled_vertex.POST_AFTER)
         self._heap = np.empty(1 << 20, np.uint8)
         self._parameters = Parameters({}, {})
@@ -112,8 +113,8 @@ class CompiledMode:
             raise _describe(fault.site, at_vertex(f"the combiner of {self._program.name}", id, superstep)) from None
 
     def compute(self, superstep: int, aggregated: tuple[float, ...], partials: Array) -> Report:
-        progress, office = self._progress, self.office
-        progress[:] = 0
+        progress, office = self._counters, self.office
+        progress[VERTEX] = progress[ACTIVE] = progress[AWAKE] = 0
         if aggregated:
             self._world.aggregated[:] = aggregated
         while progress[VERTEX] < office.inbox.size:
@@ -122,9 +123,9 @@ class CompiledMode:
                 self._run(office.messages, superstep)
             except Fault as fault:
                 self._recover(fault.site, superstep, aggregated, partials)
-            if staged := int(progress[STAGED]):
-                office.post(stage, staged)
-        return Report(int(progress[ACTIVE]), int(progress[AWAKE]), partials.tobytes(), office.finish())
+            if staged := progress[STAGED]:
+                office.sender.post(stage, staged)
+        return Report(progress[ACTIVE], progress[AWAKE], partials.tobytes(), office.sender.finish())
 
     def _recover(self, site: Site, superstep: int, aggregated: tuple[float, ...], partials: Array) -> None:
         """Make room for the vertex to run again, or raise its error."""

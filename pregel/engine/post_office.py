@@ -22,6 +22,7 @@ from .structures import Edges, Inbox, add_all, new_vertex_set
 
 # Up to this many messages, pushing in case it is wanted costs less than being asked to.
 PUSH_UNASKED = 2048
+WAYS = ((), (OUT,), (IN,), (OUT, IN))
 
 
 class _MappedLog:
@@ -41,10 +42,59 @@ class _MappedLog:
             self._segment.reserve(max(chunks, self.log.chunks * 3 // 2) * CHUNK * self._entry.itemsize)
             self.log = self._map()
 
-    def first(self, chunks: int) -> Log:
+    def holding(self, chunks: int) -> Log:
         if chunks > self.log.chunks:
             self.log = self._map()
-        return Log(self.log.targets, self.log.messages, chunks)
+        return self.log
+
+
+class _Sender:
+    """The sending side, for the even supersteps or for the odd ones."""
+
+    def __init__(self, outbox: Outbox, log: _MappedLog) -> None:
+        self._outbox, self._log, self._exact = outbox, log, outbox.is_exact()
+        self._tally = memoryview(outbox.tally)  # which gives an item much faster than the array does
+        self._bind()
+
+    def _bind(self) -> None:
+        functions = sending.reset, sending.post, sending.push, sending.seal
+        self.begin, self._post, self._spread, self._close = (Kernel(f, self._outbox) for f in functions)
+
+    def use_board(self, way: int, board: Board) -> None:
+        setattr(self._outbox, "forward" if way == OUT else "backward", board)
+        self._bind()
+
+    def _make_room(self, messages: int) -> None:
+        self._log.reserve(self._tally[sending.CHUNKS] + self._outbox.workers + messages // (CHUNK - HEADER) + 1)
+
+    def post(self, stage: Stage, count: int) -> None:
+        while need := self._post(stage, self._log.log, count):
+            if need == sending.PUSH_FIRST:
+                self._push()
+                self._tally[sending.IN_ORDER], self._tally[sending.ON_BOARD] = 1, 0
+            else:
+                self._make_room(need)
+
+    def _push(self) -> None:
+        if not self._exact:
+            self._make_room(self._tally[sending.ON_BOARD])
+        self._spread(self._log.log)
+
+    def _seal(self) -> int:
+        self._make_room(self._tally[sending.TOUCHED])
+        return self._close(self._log.log)
+
+    def finish(self, push: bool = False) -> Sent:
+        """Close the log. With `push`, the messages that wait in slots are logged too, after all others."""
+        tally = self._tally
+        messages, on_board, ways, identity_sent = tally[sending.MESSAGES : sending.IN_ORDER]
+        logged = total = self._seal() if messages > on_board else 0
+        push = push or on_board <= PUSH_UNASKED
+        if push and on_board:
+            self._push()
+            total = self._seal()
+        best = self._outbox.best.item() if self._exact else None
+        return Sent(messages, on_board, ways, identity_sent, best, logged, total, tally[sending.RECEIVERS], not push, 0)
 
 
 class PostOffice:
@@ -69,7 +119,7 @@ class PostOffice:
             np.empty(reach, np.uint32),
         )
         unused = Board(np.empty(1, dtype), np.empty(1, np.uint8))
-        self._outboxes = [
+        outboxes = [
             Outbox(
                 combiner=combiner,
                 first=job.partition.first,
@@ -79,7 +129,7 @@ class PostOffice:
                 backward=unused,
                 senders=np.empty(size, np.int64),
                 best=np.zeros(1, dtype),
-                tally=np.zeros(sending.IN_ORDER + 1, np.int64),
+                tally=np.zeros(sending.COUNTERS, np.int64),
                 owners=owners.astype(np.uint8),
                 shift=shift,
                 workers=workers,
@@ -91,7 +141,8 @@ class PostOffice:
         ]
         self._receiver = receiving.Receiver(combiner, self.inbox, job.worker, job.partition.first, self.current)
         self._kernels: dict[Any, Kernel] = {}
-        self._parity = 0
+        self._senders = [_Sender(outbox, logs[job.worker]) for outbox, logs in zip(outboxes, self._logs, strict=True)]
+        self.sender = self._senders[0]
 
     def wake_all(self) -> None:
         add_all(self.inbox.due, self.inbox.size)
@@ -100,7 +151,7 @@ class PostOffice:
         """Make ready for broadcasts in these directions. All workers do so before the same superstep."""
         total, part = max(len(self._job.ids), 1), self._job.partition
         for way in set(directions) - self._boards[0].keys():
-            for parity, outbox in enumerate(self._outboxes):
+            for parity, sender in enumerate(self._senders):
                 segment = self._job.mail.boards[parity][way]
                 segment.reserve(total * (self._dtype.itemsize + 1))
                 memory = segment.map(writable=True)
@@ -108,79 +159,28 @@ class PostOffice:
                 if self._combiner is not None and self._combiner.identity is not None:
                     messages[part.first : part.last] = self._combiner.identity
                 self._boards[parity][way] = Board(messages, np.frombuffer(memory, np.uint8, total, messages.nbytes))
-                setattr(outbox, "forward" if way == OUT else "backward", self._boards[parity][way])
-            self._kernels.clear()
+                sender.use_board(way, self._boards[parity][way])
 
     def check_combiner(self) -> list[Any]:
         """Compile the combiner now, so that the run can still turn to Python. Gives its notes."""
         combine = Kernel(receiving.combine_log, self._receiver, self.messages)
-        return combine.compile(self._logs[0][0].log, 0).notes if self._combiner else []
+        return combine.compile(self._logs[0][0].log, 0, 0).notes if self._combiner else []
 
     def _kernel(self, function: Callable[..., Any], variant: Any, *fixed: Any) -> Kernel:
         if (function, variant) not in self._kernels:
             self._kernels[function, variant] = Kernel(function, *fixed)
         return self._kernels[function, variant]
 
-    # Sending.
-
-    def _on_outbox(self, function: Callable[..., Any], *arguments: Any) -> int:
-        return self._kernel(function, self._parity, self._outboxes[self._parity])(*arguments)
-
-    @property
-    def _log(self) -> _MappedLog:
-        return self._logs[self._parity][self._job.worker]
-
-    def _make_room(self, messages: int) -> None:
-        outbox = self._outboxes[self._parity]
-        self._log.reserve(int(outbox.tally[sending.CHUNKS]) + outbox.workers + messages // (CHUNK - HEADER) + 1)
-
     def begin(self, superstep: int) -> None:
-        self._parity = superstep & 1
-        self._on_outbox(sending.reset)
-
-    def post(self, stage: Stage, count: int) -> None:
-        tally = self._outboxes[self._parity].tally
-        tally[sending.POSTED] = 0
-        while need := self._on_outbox(sending.post, stage, self._log.log, count):
-            if need == sending.PUSH_FIRST:
-                self._push()
-                tally[sending.IN_ORDER], tally[sending.ON_BOARD] = 1, 0
-            else:
-                self._make_room(need)
-
-    def _push(self) -> None:
-        outbox = self._outboxes[self._parity]
-        if not outbox.is_exact():
-            self._make_room(int(outbox.tally[sending.ON_BOARD]))
-        self._on_outbox(sending.push, self._log.log)
-
-    def _seal(self) -> int:
-        self._make_room(int(self._outboxes[self._parity].tally[sending.TOUCHED]))
-        return self._on_outbox(sending.seal, self._log.log)
-
-    def finish(self) -> Sent:
-        outbox = self._outboxes[self._parity]
-        messages, on_board, ways, identity_sent = outbox.tally[sending.MESSAGES : sending.IN_ORDER].tolist()
-        chunks = self._seal() if messages > on_board else 0
-        best = outbox.best.item() if outbox.is_exact() else None
-        sent = Sent(messages, on_board, ways, bool(identity_sent), best, chunks, chunks, on_board > 0)
-        return self.push(sent) if on_board <= PUSH_UNASKED else sent
-
-    def push(self, sent: Sent) -> Sent:
-        """Log the messages that wait in slots too, after all the others."""
-        if not sent.unpushed:
-            return sent
-        self._push()
-        return sent._replace(all_chunks=self._seal(), unpushed=False)
-
-    # Receiving.
+        self.sender = self._senders[superstep & 1]
+        self.sender.begin()
 
     def receive(self, superstep: int, delivery: Delivery) -> None:
         parity = ~superstep & 1
         logs = list(zip(self._logs[parity], delivery.sent, strict=True))
         ways = reduce(int.__or__, (sent.ways for sent in delivery.sent)) if delivery.pull else 0
         # What is broadcast outward is gathered over in-edges.
-        pulls = [(way, self._edges[way ^ 3], self._boards[parity][way]) for way in (OUT, IN) if ways & way]
+        pulls = [(way, self._edges[way ^ 3], self._boards[parity][way]) for way in WAYS[ways]]
         if self._combiner is not None:
             self._receive_combined(parity, delivery, logs, pulls)
         elif delivery.pull:
@@ -188,12 +188,12 @@ class PostOffice:
             self._hold(min(sum(sent.messages for sent in delivery.sent), len(edges.others)) + 1)
             self._kernel(receiving.pull_each, (parity, way), self.inbox, edges, board)(self.messages)
         else:
-            filled = [log.first(sent.all_chunks) for log, sent in logs if sent.all_chunks]
-            for log in filled:
-                self._kernel(receiving.count_log, None, self._receiver)(log)
+            filled = [(log.holding(sent.all_chunks), sent.all_chunks) for log, sent in logs if sent.all_chunks]
+            for log, chunks in filled:
+                self._kernel(receiving.count_log, None, self._receiver)(log, chunks)
             self._hold(self._kernel(receiving.make_places, None, self.inbox)())
-            for log in filled:
-                self._kernel(receiving.place_log, None, self._receiver)(self.messages, log)
+            for log, chunks in filled:
+                self._kernel(receiving.place_log, None, self._receiver)(self.messages, log, chunks)
 
     def _hold(self, count: int) -> None:
         if count > len(self.messages):
@@ -206,10 +206,10 @@ class PostOffice:
         combine = self._kernel(receiving.combine_log, None, self._receiver, self.messages)
         for log, sent in logs:
             if sent.logged_chunks:
-                combine(log.first(sent.logged_chunks), 0)
+                combine(log.holding(sent.logged_chunks), 0, sent.logged_chunks)
         for log, sent in logs:
             if not delivery.pull and sent.all_chunks > sent.logged_chunks:
-                combine(log.first(sent.all_chunks), sent.logged_chunks)
+                combine(log.holding(sent.all_chunks), sent.logged_chunks, sent.all_chunks)
         for way, edges, board in pulls:
             doubt = isinstance(self._combiner, IntegerSum) or any(sent.identity_sent for sent in delivery.sent)
             pull = self._kernel(receiving.pull_combined, (parity, way), self._receiver, self.messages, edges, board)

@@ -1,4 +1,7 @@
-"""What the driver and the workers tell each other. A superstep's part is made of light tuples."""
+"""What the driver and the workers tell each other.
+
+A superstep's named tuples travel as plain ones: pickling a class's name takes longer than a small superstep.
+"""
 
 from __future__ import annotations
 
@@ -70,12 +73,16 @@ class Sent(NamedTuple):
     messages: int
     on_board: int  # how many of them wait in slots
     ways: int  # the directions of those
-    identity_sent: bool
+    identity_sent: int
     best: Any
     logged_chunks: int
     all_chunks: int  # with those that pushing added
+    receivers: int  # a bit for each worker that has a chunk
     unpushed: bool
-    payload_bytes: int = 0
+    payload_bytes: int
+
+
+NOTHING_SENT = Sent(0, 0, 0, 0, None, 0, 0, 0, False, 0)
 
 
 class Delivery(NamedTuple):

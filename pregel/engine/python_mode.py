@@ -121,7 +121,7 @@ class PythonMode:
             len(due),
             len(due) - len(halted),
             partials.tobytes(),
-            office.finish()._replace(payload_bytes=len(data)),
+            office.sender.finish()._replace(payload_bytes=len(data)),
         )
 
     def _run(self, vertices: list[int], ends: list[int], messages: tuple[Any, ...]) -> list[int]:
@@ -148,7 +148,7 @@ class PythonMode:
         if count := len(world.addresses):
             numbers = np.arange(len(world.payloads) - count, len(world.payloads))
             handles = numbers * self._workers + self._job.worker
-            self.office.post(Stage(np.array(world.addresses, np.int64), handles, count), count)
+            self.office.sender.post(Stage(np.array(world.addresses, np.int64), handles, count), count)
             world.addresses.clear()
 
     def values(self) -> Any:

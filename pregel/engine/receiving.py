@@ -33,9 +33,9 @@ class Receiver(Native):
             messages[vertex], self.inbox.counts[vertex] = message, 1
             self.inbox.due.add(vertex)
 
-    def read(self, log: Log, start: int, visit: Any) -> None:
-        """Visit this worker's entries in the chunks from `start` on."""
-        for chunk in range(start * CHUNK, log.chunks * CHUNK, CHUNK):
+    def read(self, log: Log, start: int, stop: int, visit: Any) -> None:
+        """Visit this worker's entries in a range of chunks."""
+        for chunk in range(start * CHUNK, stop * CHUNK, CHUNK):
             if log.targets[chunk] == self.worker:
                 for at in range(chunk + HEADER, chunk + log.targets[chunk + 1]):
                     visit(log.targets[at] - self.first, log.messages[at])
@@ -44,8 +44,8 @@ class Receiver(Native):
 # With a combiner.
 
 
-def combine_log(receiver: Receiver, messages: Array, log: Log, start: int) -> None:
-    receiver.read(log, start, lambda vertex, message: receiver.deliver(messages, vertex, message))
+def combine_log(receiver: Receiver, messages: Array, log: Log, start: int, stop: int) -> None:
+    receiver.read(log, start, stop, lambda vertex, message: receiver.deliver(messages, vertex, message))
 
 
 def _any_sender(board: Board, edges: Edges, vertex: int) -> Any:
@@ -81,7 +81,7 @@ def pull_combined(
 # Without one, each vertex's messages lie together, and the vertices in order.
 
 
-def count_log(receiver: Receiver, log: Log) -> None:
+def count_log(receiver: Receiver, log: Log, chunks: int) -> None:
     inbox = receiver.inbox
 
     def count(vertex: int, message: Any) -> None:
@@ -89,7 +89,7 @@ def count_log(receiver: Receiver, log: Log) -> None:
             inbox.due.add(vertex)
         inbox.counts[vertex] += 1
 
-    receiver.read(log, 0, count)
+    receiver.read(log, 0, chunks, count)
 
 
 def make_places(inbox: Inbox) -> int:
@@ -102,14 +102,14 @@ def make_places(inbox: Inbox) -> int:
     return total
 
 
-def place_log(receiver: Receiver, messages: Array, log: Log) -> None:
+def place_log(receiver: Receiver, messages: Array, log: Log, chunks: int) -> None:
     inbox = receiver.inbox
 
     def place(vertex: int, message: Any) -> None:
         messages[inbox.firsts[vertex] + inbox.counts[vertex]] = message
         inbox.counts[vertex] += 1
 
-    receiver.read(log, 0, place)
+    receiver.read(log, 0, chunks, place)
 
 
 def pull_each(inbox: Inbox, edges: Edges, board: Board, messages: Array) -> None:

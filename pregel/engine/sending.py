@@ -18,8 +18,10 @@ __native__ = True
 
 # A chunk's first two entries are its header: the receiving worker, and where its entries end.
 CHUNK, HEADER = 512, 2
-POSTED, CHUNKS, TOUCHED, SENDERS, MESSAGES, ON_BOARD, WAYS, IDENTITY_SENT, IN_ORDER = range(9)
+POSTED, CHUNKS, TOUCHED, SENDERS, MESSAGES, ON_BOARD, WAYS, IDENTITY_SENT, IN_ORDER, RECEIVERS = range(10)
+COUNTERS = 10
 PUSH_FIRST = -1
+RECEIVER_BITS = 63  # further workers share a bit
 
 
 class Board(Native):
@@ -62,6 +64,7 @@ class Outbox(Native):
         if at & (CHUNK - 1) == 0:
             at = self.tally[CHUNKS] * CHUNK
             self.tally[CHUNKS] += 1
+            self.tally[RECEIVERS] |= 1 << worker % RECEIVER_BITS
             log.targets[at], log.targets[at + 1] = worker, CHUNK
             at += HEADER
         log.targets[at], log.messages[at] = target, message
@@ -138,7 +141,7 @@ def post(outbox: Outbox, stage: Stage, log: Log, count: int) -> int:
             if outbox.is_exact():
                 best = outbox.combiner.combine(best, message)
         at += 1
-    tally[POSTED], tally[SENDERS], outbox.best[0] = at, senders, best
+    tally[POSTED], tally[SENDERS], outbox.best[0] = at if need else 0, senders, best
     tally[MESSAGES] += sent + on_board
     tally[ON_BOARD] += on_board
     tally[WAYS] |= used
@@ -185,7 +188,7 @@ def reset(outbox: Outbox) -> None:
             _vacate(outbox, outbox.forward, slot)
         if ways & IN:
             _vacate(outbox, outbox.backward, slot)
-    for counter in range(IN_ORDER + 1):
+    for counter in range(COUNTERS):
         outbox.tally[counter] = 0
     if outbox.is_exact():
         outbox.best[0] = outbox.combiner.identity

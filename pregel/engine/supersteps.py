@@ -20,14 +20,13 @@ from ..compiler.errors import Site
 from ..definition import Definition, Program
 from ..graph import Graph
 from ..result import Column, Result, Superstep
-from ..vertex import IN, OUT
+from .barrier import Barrier
 from .master import Master
-from .protocol import NO_CONTRIBUTION, Assignment, Delivery, Mail, Parameters, Report
+from .protocol import NO_CONTRIBUTION, Assignment, Mail, Parameters, Report
 from .starting_values import deal_values
 from .worker import Worker
 
 MODES = ("auto", "compiled", "python")
-PUSH_COST = 20  # pushing along an edge takes about as long as pulling along this many
 # For choosing workers: the bytes of text that take as long to read as an edge takes in a run.
 COMPILED_COST, PYTHON_COST = 16, 256
 
@@ -92,7 +91,7 @@ def run(
     plan = Execution.of(execution, size * (COMPILED_COST if compiled else PYTHON_COST))
     with plan.pool().actors(Worker, _assign(definition, graph, values, plan)) as workers:
         # One worker goes first, so that the others find its machine code in the cache.
-        if compiled and (obstacle := workers.call("prepare", True, parameters, only=0)[0]):
+        if compiled and (obstacle := workers.call("prepare", True, parameters, only=[0])[0]):
             if mode == "compiled":
                 raise ProgramError(_cannot_compile(definition, obstacle))
             warn(_cannot_compile(definition, obstacle, ", so it runs in Python, more slowly"))
@@ -145,12 +144,12 @@ def _loop(
 ) -> tuple[str, list[Superstep]]:
     steps: list[Superstep] = []
     aggregated = tuple(NO_CONTRIBUTION[operation] for operation in definition.aggregators.values())
-    delivery, wake = None, False
+    barrier = Barrier(workers, plan.pool().size, graph, compiled and definition.combine is not None)
+    wake = True
     with bar(plan.progress, f"Running {definition.name}", limit) as advance:
         while len(steps) != limit:
             superstep, started = len(steps), time.perf_counter()
-            reports: list[Report] = workers.call("step", superstep, delivery, aggregated, wake)
-            delivery = _choose_delivery(workers, reports, graph, compiled and definition.combine is not None)
+            reports = barrier.step(superstep, aggregated, wake)
             aggregated = _aggregate(definition, reports)
             active, messages = sum(r.active for r in reports), sum(r.sent.messages for r in reports)
             named = dict(zip(definition.aggregators, aggregated, strict=True))
@@ -164,26 +163,6 @@ def _loop(
             if parameters := master.changed_parameters():
                 _prepare(workers, definition, compiled, parameters)
     return "limit", steps
-
-
-def _choose_delivery(workers: Actors, reports: list[Report], graph: Graph, combined: bool) -> Delivery | None:
-    """Pull when many vertices broadcast, and push when few do.
-
-    The two add floats in different orders, so the choice rests only on totals over the whole graph.
-    """
-    sent = [report.sent for report in reports]
-    messages = on_board = ways = 0
-    for part in sent:
-        messages, on_board, ways = messages + part.messages, on_board + part.on_board, ways | part.ways
-    if not messages:
-        return None
-    passes = 2 if ways == OUT | IN or not graph.directed else 1
-    pull = on_board * PUSH_COST > passes * graph.num_edges + graph.num_vertices
-    if not combined and (on_board < messages or ways == OUT | IN):
-        pull = False  # one pass over one board is all that gives the senders' order
-    if not pull and any(part.unpushed for part in sent):
-        sent = workers.call("push", sent)
-    return Delivery(pull, sent)
 
 
 def _aggregate(definition: Definition, reports: list[Report]) -> tuple[float, ...]:

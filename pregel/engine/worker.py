@@ -12,7 +12,7 @@ from mapreduce.shipping import Shipped
 from ..compiler.errors import Site, Unsupported
 from ..partitions import block_shift
 from .compiled_mode import CompiledMode
-from .protocol import NO_CONTRIBUTION, Assignment, Delivery, Parameters, Report, Sent
+from .protocol import NO_CONTRIBUTION, Assignment, Delivery, Parameters, Sent
 from .python_mode import PythonMode
 
 
@@ -34,21 +34,25 @@ class Worker:
             return error.site
         return None
 
-    def step(self, superstep: int, delivery: Delivery | None, aggregated: tuple[float, ...], wake: bool) -> Report:
+    def step(
+        self, superstep: int, pull: bool, sent: list[Any], aggregated: tuple[float, ...], wake: bool
+    ) -> tuple[Any, ...]:
+        """Receive what was sent, and run the vertices that are due. Gives a `Report`."""
         mode = self._mode
         assert mode is not None
         if wake:
             mode.office.wake_all()
-        if delivery is not None:
-            mode.receive(superstep, delivery)
+        if sent:
+            mode.receive(superstep, Delivery(pull, [Sent(*part) for part in sent]))
         if aggregated:
             self._partials[:] = self._empty
         mode.office.begin(superstep)
-        return mode.compute(superstep, aggregated, self._partials)
+        report = mode.compute(superstep, aggregated, self._partials)
+        return *report[:-1], tuple(report.sent)
 
-    def push(self, sent: list[Sent]) -> Sent:
+    def push(self) -> Sent:
         assert self._mode is not None
-        return self._mode.office.push(sent[self._job.worker])
+        return self._mode.office.sender.finish(push=True)
 
     def values(self) -> Any:
         assert self._mode is not None

@@ -1,0 +1,39 @@
+"""`python -m benchmarks [SUITE ...]` prints the tables of docs/performance.md."""
+
+import argparse
+import importlib
+import importlib.metadata
+import os
+import platform
+import re
+from pathlib import Path
+
+from . import measuring
+
+SUITES = ("engine", "end_to_end")
+PACKAGES = ("numpy", "scipy", "polars", "pyarrow", "llvmlite")
+
+
+def machine():
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2**30
+    versions = ", ".join(f"{name} {importlib.metadata.version(name)}" for name in PACKAGES)
+    cores = f"{len(os.sched_getaffinity(0))} cores of {model[1] if model else platform.machine()}"
+    return f"{cores}, {memory:.0f} GiB; Python {platform.python_version()}, {versions}."
+
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("suites", nargs="*", metavar="SUITE[:NAME]", help=f"of {', '.join(SUITES)}; by default all")
+parser.add_argument("--repeats", type=int, default=measuring.repeats)
+arguments = parser.parse_args()
+measuring.repeats = arguments.repeats
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
+print(machine())
+for choice in arguments.suites or SUITES:
+    name, _, only = choice.partition(":")
+    suite = importlib.import_module(f".{name}", __package__)
+    print(f"\n### {suite.__doc__.strip('.')}\n\n| Work | Ours | Peer | Its figure | Ratio | Target |\n{'|---' * 6}|")
+    for benchmark in suite.BENCHMARKS:
+        if only in benchmark.__name__:
+            for row in benchmark():
+                print(f"| {' | '.join(row)} |", flush=True)

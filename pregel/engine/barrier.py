@@ -1,0 +1,58 @@
+"""One superstep as the driver sees it: which workers to call, and how their messages will travel."""
+
+from __future__ import annotations
+
+from mapreduce.workers import Actors
+
+from ..graph import Graph
+from ..vertex import IN, OUT
+from .protocol import NOTHING_SENT, Report, Sent
+from .sending import RECEIVER_BITS
+
+PUSH_COST = 20  # pushing along an edge takes about as long as pulling along this many
+IDLE = Report(0, 0, b"", NOTHING_SENT)
+
+
+class Barrier:
+    def __init__(self, workers: Actors, count: int, graph: Graph, combined: bool) -> None:
+        self._workers, self._combined, self._directed = workers, combined, graph.directed
+        self._edges, self._vertices = graph.num_edges, graph.num_vertices
+        self._pull, self._receivers = False, 0
+        self._sent: list[Sent] = []
+        # Until this superstep a worker has vertices awake, or slots to empty.
+        self._needed_until = [0] * count
+
+    def step(self, superstep: int, aggregated: tuple[float, ...], wake: bool) -> list[Report]:
+        """Workers with nothing to do are left asleep."""
+        called = [
+            worker
+            for worker, until in enumerate(self._needed_until)
+            if wake or self._pull or until >= superstep or self._receivers >> worker % RECEIVER_BITS & 1
+        ]
+        arguments = superstep, self._pull, list(map(tuple, self._sent)), aggregated, wake
+        reports = [IDLE] * len(self._needed_until)
+        for worker, reply in zip(called, self._workers.call("step", *arguments, only=called), strict=True):
+            report = reports[worker] = Report(*reply[:-1], Sent(*reply[-1]))
+            if report.awake or report.sent.messages:
+                self._needed_until[worker] = superstep + 2
+        self._route([report.sent for report in reports])
+        return reports
+
+    def _route(self, sent: list[Sent]) -> None:
+        """Pull when many vertices broadcast, and push when few do.
+
+        The two add floats in different orders, so the choice rests only on totals over the whole graph.
+        """
+        messages = on_board = ways = self._receivers = 0
+        for part in sent:
+            messages, on_board, ways = messages + part.messages, on_board + part.on_board, ways | part.ways
+        passes = 2 if ways == OUT | IN or not self._directed else 1
+        self._pull = on_board * PUSH_COST > passes * self._edges + self._vertices
+        if not self._combined and (on_board < messages or ways == OUT | IN):
+            self._pull = False  # one pass over one board is all that gives the senders' order
+        late = [] if self._pull else [worker for worker, part in enumerate(sent) if part.unpushed]
+        for worker, pushed in zip(late, self._workers.call("push", only=late) if late else (), strict=True):
+            sent[worker] = pushed._replace(payload_bytes=sent[worker].payload_bytes)
+        for part in sent:
+            self._receivers |= part.receivers
+        self._sent = sent if messages else []
