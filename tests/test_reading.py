@@ -38,6 +38,7 @@ NAMED = [("a", "b", 1.0), ("b", "c", 1.0)]
         ("source,target,year\n1,2,1999\n2,3,\n", PLAIN),
         ("My edges\n\nTo,Note,From\n2,x,1\n3,y,2\n", PLAIN),
         (",a,b\n0,1,2\n1,2,3\n", PLAIN),
+        ("Costs\t\t\n\t\t\n1\t2\t0.5\n2\t3\t2\n", WEIGHTED),
         ("1 2 .5\n2 3 2e0\n", WEIGHTED),
         ("1 2\t0.5\n2 3\t2\n", WEIGHTED),
         ("1;2;0,5\n2;3;2\n", WEIGHTED),

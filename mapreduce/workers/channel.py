@@ -8,9 +8,9 @@ from __future__ import annotations
 import os
 import pickle
 import select
-import time
 import socket
 import struct
+import time
 from typing import Any, NamedTuple
 
 from ..errors import Error

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -126,6 +127,20 @@ def _text_above_numbers(table: list[list[str]], columns: tuple[int, ...]) -> boo
     return bool(rest) and len(first) == len(columns) and not any(first) and sum(map(all, rest)) >= 0.9 * len(rest)
 
 
+def _count_titles(table: list[list[str]], is_header: Callable[[list[str]], bool]) -> int:
+    """A title is text of the wrong shape for an edge or a header, above a header or numbers."""
+    for count, row in enumerate(table[:10]):
+        numbers = len(row) > 1 and all(map(NUMBER.fullmatch, row[:2]))
+        if is_header(row) or (numbers and all(any(map(NUMBER.fullmatch, below)) for below in table[count:])):
+            for at, above in enumerate(table[:count]):
+                if sum(map(bool, above)) > 1 and len(above) == len(row):
+                    return at
+                if numbers and any(map(NUMBER.fullmatch, above[:2])):
+                    return 0
+            return count
+    return 0
+
+
 def _column(choice: Column, names: list[str], named: bool, source: Source) -> int:
     if named and isinstance(choice, str):
         for normal in (str, _plain):
@@ -149,11 +164,9 @@ def edge_layout(source: Source, choices: Choices) -> Layout | None:
     def is_header(row: list[str]) -> bool:
         return bool(_usual_ends(row)) or (bool(wanted) and set(map(_plain, wanted)) <= set(map(_plain, row)))
 
-    if choices.header is not False and not is_header(table[0]):
-        # A title is a row that could not be an edge, above a header.
-        titles = next((at for at, row in enumerate(table[:10]) if is_header(row)), 0)
-        if all(sum(map(bool, row)) < 2 or len(row) != len(table[titles]) for row in table[:titles]):
-            rows, table = rows[titles:], table[titles:]
+    if choices.header is not False:
+        titles = _count_titles(table, is_header)
+        rows, table = rows[titles:], table[titles:]
     names, named = table[0], choices.header
     if named is None:
         ids_only = _text_above_numbers(table, (0, 1))
