@@ -10,8 +10,8 @@ from pathlib import Path
 
 from . import measuring
 
-SUITES = ("engine", "end_to_end")
-PACKAGES = ("numpy", "scipy", "polars", "pyarrow", "llvmlite")
+SUITES = ("engine", "end_to_end", "tables", "classic")
+PACKAGES = ("numpy", "scipy", "polars", "pyarrow", "llvmlite", "duckdb", "mrjob", "pyspark")
 
 
 def machine():

@@ -14,22 +14,21 @@ repeats = 5
 SCRIPTS = Path(__file__).parent / "scripts"
 
 
-def race(*contenders, check=None, times=None):
+def race(*contenders, check=None, times=None, warm_up=True):
     """The seconds of each run of each. They take turns, so that a busy spell slows all alike.
 
-    A first round warms up, and its results go to `check`.
+    The results of the first round go to `check`. With `warm_up`, that round is not timed.
     """
-    results = [contender() for contender in contenders]
-    if check:
-        check(*results)
-    del results
     seconds = [[] for _ in contenders]
-    for _ in range(times or repeats):
+    for round_ in range((times or repeats) + warm_up):
+        results = []
         for contender, record in zip(contenders, seconds, strict=True):
             started = time.perf_counter()
-            contender()
+            results.append(contender())
             record.append(time.perf_counter() - started)
-    return seconds
+        if check and round_ == 0:
+            check(*results)
+    return [record[warm_up:] for record in seconds]
 
 
 def process(*arguments):

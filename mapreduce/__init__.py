@@ -1,5 +1,41 @@
-"""The batch engine under `pregel`: workers, input splits, shuffles and outputs."""
+"""MapReduce for Python: classic jobs, tables and joins, on worker processes and beyond memory."""
+
+from typing import TYPE_CHECKING
 
 from .errors import Error, InputError, ProgramError
+from .lazy import export_lazily
 
-__all__ = ["Error", "InputError", "ProgramError"]
+if TYPE_CHECKING:
+    from .aggregates import count, count_distinct, max, mean, min, sum
+    from .dataset import Dataset
+    from .reading import from_items, read, read_access_log, read_text
+    from .store import Store
+    from .tally import increment
+
+__all__ = [
+    "Dataset",
+    "Error",
+    "InputError",
+    "ProgramError",
+    "Store",
+    "count",
+    "count_distinct",
+    "from_items",
+    "increment",
+    "max",
+    "mean",
+    "min",
+    "read",
+    "read_access_log",
+    "read_text",
+    "sum",
+]
+
+export_lazily(
+    globals(),
+    aggregates="count count_distinct max mean min sum",
+    dataset="Dataset",
+    reading="from_items read read_access_log read_text",
+    store="Store",
+    tally="increment",
+)

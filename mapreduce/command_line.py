@@ -52,7 +52,7 @@ def run_app(app: typer.Typer, name: str) -> None:
 def reserve_stdout() -> BinaryIO:
     """Standard output, for the result alone. From now on, what anyone prints goes to stderr."""
     sys.stdout.flush()
-    results = open(os.dup(1), "wb", buffering=0)  # noqa: SIM115
+    results = open(os.dup(1), "wb")  # noqa: SIM115
     os.dup2(2, 1)
     sys.stdout = sys.stderr
     return results
@@ -64,7 +64,8 @@ def load_object(reference: str, what: str, accepts: Any) -> Any:
     if not os.path.exists(reference) and ":" in reference:
         path, _, name = reference.rpartition(":")
     module = _load_script(path)
-    found = {key: value for key, value in vars(module).items() if accepts(value, module)}
+    found = {key: value for key, value in vars(module).items() if accepts(key, value, module)}
+    name = name or ("pipeline" if "pipeline" in found else "")
     if name in found or (not name and len(found) == 1):
         return found[name or next(iter(found))]
     problem = unknown(what, name, found) if name else f"name the {what}, as in {path}:{next(iter(found), 'name')}"

@@ -68,11 +68,16 @@ def is_own(filename: str) -> bool:
     return filename.startswith(_OWN_CODE)
 
 
-def blame(error: BaseException, where: str) -> ProgramError:
-    """Describe an exception from user code by its innermost line that is the user's."""
+def blame(error: BaseException, where: str, function: Any = None) -> ProgramError:
+    """Describe an exception from user code by its innermost line that is the user's.
+
+    If it has none, as when a function returned the wrong thing, the line is the function's first.
+    """
     frames = [(f.f_code.co_filename, line) for f, line in traceback.walk_tb(error.__traceback__)]
     outside = [frame for frame in frames if not is_own(frame[0])]
     theirs = [frame for frame in outside if not is_library(frame[0])] or outside
+    if not theirs and (code := getattr(function, "__code__", None)):
+        theirs = [(code.co_filename, code.co_firstlineno)]
     lines = [f"{type(error).__name__} {where}", *(quote_code(*frame) for frame in theirs[-1:])]
     detail = [printable(line, 400) for line in str(error).splitlines()[:4]]
     return ProgramError("\n".join(lines + detail))

@@ -9,9 +9,11 @@ from typing import Any
 
 import msgpack
 
+from .errors import ProgramError
 from .shipping import dump
 
 TUPLE, PICKLE = 0, 1
+AS_MSGPACK, AS_PICKLE = b"M", b"P"
 _TUPLE_MARK = msgpack.ExtType(TUPLE, b"")
 
 
@@ -92,3 +94,25 @@ def pack(value: Any) -> tuple[bytes, bytes]:
 
 def unpack(packed: tuple[bytes, bytes]) -> Any:
     return Unpacker(packed[0]).unpack(packed[1])
+
+
+def _tuples_only(value: Any) -> Any:
+    if type(value) is not tuple:
+        raise TypeError
+    return [_TUPLE_MARK, *value]
+
+
+def pack_batch(records: list[Any]) -> bytes:
+    """If any record needs pickle then all get it, which is much faster than one by one."""
+    try:
+        return AS_MSGPACK + msgpack.packb(records, default=_tuples_only, strict_types=True)
+    except (TypeError, ValueError, OverflowError):
+        try:
+            return AS_PICKLE + dump(records)
+        except (TypeError, pickle.PicklingError) as error:
+            raise ProgramError(f"a record cannot be passed on: {error}") from None
+
+
+def unpack_batch(data: bytes) -> list[Any]:
+    body = memoryview(data)[1:]
+    return pickle.loads(body) if data[:1] == AS_PICKLE else Unpacker(b"").unpack(body)

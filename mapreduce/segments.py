@@ -122,17 +122,15 @@ def allow_many_files() -> None:
 class Blob:
     """Bytes that are appended by one task and then only read. Small ones travel inside messages."""
 
-    LARGEST_INLINE = 1 << 17
-
-    def __init__(self, folder: str | None = None) -> None:
+    def __init__(self, folder: str | None = None, largest_inline: int = 1 << 17) -> None:
         self.size = 0
-        self._folder = folder
+        self._folder, self._largest_inline = folder, largest_inline
         self._store: bytearray | Segment = bytearray()
 
     def append(self, data: Any) -> None:
         """Add a buffer of single bytes."""
         size = len(data)
-        if isinstance(self._store, bytearray) and self.size + size > self.LARGEST_INLINE:
+        if isinstance(self._store, bytearray) and self.size + size > self._largest_inline:
             held, self._store = self._store, Segment.create(self._folder)
             self._store.write(0, held)
         if isinstance(self._store, Segment):

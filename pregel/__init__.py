@@ -1,9 +1,9 @@
 """Vertex programs in plain Python, compiled and run across worker processes."""
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from mapreduce.errors import Error, InputError, ProgramError
+from mapreduce.lazy import export_lazily
 
 if TYPE_CHECKING:
     from . import algorithms
@@ -29,27 +29,14 @@ __all__ = [
     "run",
 ]
 
-# Loaded on first use, so that `pregel --help` and a starting worker pay for none of it.
-_HOMES = {
-    "Graph": "graph",
-    "Id": "schema",
-    "Result": "result",
-    "Vertex": "vertex",
-    "program": "definition",
-    "read": "loading.files",
-    "run": "engine.supersteps",
-}
-
-if not TYPE_CHECKING:
-
-    def __getattr__(name: str) -> Any:
-        if name == "algorithms":
-            return importlib.import_module(".algorithms", __name__)
-        if name not in _HOMES:
-            raise AttributeError(f"module 'pregel' has no attribute {name!r}")
-        globals()[name] = getattr(importlib.import_module(f".{_HOMES[name]}", __name__), name)
-        return globals()[name]
-
-
-def __dir__() -> list[str]:
-    return __all__
+export_lazily(
+    globals(),
+    algorithms="algorithms",
+    definition="program",
+    engine__supersteps="run",
+    graph="Graph",
+    loading__files="read",
+    result="Result",
+    schema="Id",
+    vertex="Vertex",
+)

@@ -21,6 +21,10 @@ def columns_of(table: Any, what: str, least: int, most: int | None) -> list[Any]
     """The first columns, each a Polars series or a list."""
     import polars as pl
 
+    if type(table).__module__ == "mapreduce.dataset":
+        table = table.to_polars()
+        if not table.width:
+            return [[]] * least
     library = type(table).__module__.partition(".")[0]
     columns: list[Any]
     if library == "pandas":

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from mapreduce.arrays import Array
 from mapreduce.execution import Execution
@@ -12,6 +12,9 @@ from mapreduce.stages import run_stage
 
 from .ids import Ids
 from .partitions import Partition, balance, cut_partition
+
+if TYPE_CHECKING:
+    from mapreduce import Dataset
 
 
 @dataclass(frozen=True)
@@ -55,7 +58,7 @@ class Graph:
 
         Parameters
         ----------
-        edges : tuples, a NumPy array, or a pandas, Polars or Arrow table
+        edges : tuples, a NumPy array, a pandas, Polars or Arrow table, or a `mapreduce.Dataset`
             Its first columns are the source, the target and, if there is a third, the weight.
         directed, vertices, duplicates, self_loops, **execution
             As for `pregel.read`.
@@ -95,6 +98,12 @@ class Graph:
     def describe(self) -> Description:
         """Counts of what the graph holds, and of the rows that were read, skipped or repeated."""
         return self._description
+
+    def edges(self) -> Dataset:
+        """A `mapreduce.Dataset` of ``source``, ``target`` and ``weight``. An undirected edge appears once."""
+        from .edge_table import edge_table
+
+        return edge_table(self._ids, self._partitions, self.directed, self._inputs)
 
     def __repr__(self) -> str:
         kind = "directed" if self.directed else "undirected"

@@ -12,7 +12,6 @@ import numpy as np
 from mapreduce.arrays import Array
 from mapreduce.errors import InputError, brief, unknown
 from mapreduce.io.output import PathLike
-from mapreduce.io.writers import write_table
 
 from .graph import Graph
 from .schema import Id, Schema
@@ -133,7 +132,9 @@ class Result:
         return self.to_polars().to_pandas()
 
     def write(self, path: PathLike) -> None:
-        """Write `to_arrow`'s table, whole or not at all, as .csv, .tsv, .parquet or .jsonl."""
+        """Write `to_arrow`'s table, whole or not at all, in the format of the name's suffix."""
+        from mapreduce.formats.one_table import write_table
+
         write_table(self._storable(), path, self.graph._inputs)
 
     def _named(self, name: str, none: Any = None) -> Result:

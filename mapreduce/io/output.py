@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import ctypes
 import os
 import secrets
+import shutil
 import stat
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -29,13 +31,16 @@ def check_destination(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
 @contextmanager
 def whole_file(path: PathLike, durable: bool = True) -> Iterator[BinaryIO]:
     """A file that takes its name, and replaces an earlier one, only when the block ends well."""
+    is_stream = os.path.exists(path) and not os.path.isfile(path)  # a pipe or a device
+    with writing(path), open(path, "wb") if is_stream else _replacing(Path(path).resolve(), durable) as file:
+        yield file
+
+
+@contextmanager
+def writing(path: PathLike) -> Iterator[None]:
+    """Name the output, if the system refuses a write."""
     try:
-        if os.path.exists(path) and not os.path.isfile(path):  # a pipe or a device
-            with open(path, "wb") as file:
-                yield file
-        else:
-            with _replacing(Path(path).resolve(), durable) as file:
-                yield file
+        yield
     except BrokenPipeError:
         raise
     except OSError as error:
@@ -63,3 +68,30 @@ def _replacing(target: Path, durable: bool) -> Iterator[BinaryIO]:
         os.replace(draft, target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def whole_folder(path: PathLike) -> Iterator[Path]:
+    """A draft folder, which takes the place of whatever has this name only when the block ends well."""
+    target = Path(path).resolve()
+    draft = target.with_name(f".{secrets.token_hex(8)}.draft")
+    with writing(path):
+        draft.mkdir()
+        try:
+            yield draft
+            if target.exists():
+                _exchange(draft, target)
+            else:
+                draft.rename(target)
+        finally:
+            shutil.rmtree(draft) if draft.is_dir() else draft.unlink(missing_ok=True)
+
+
+def _exchange(first: Path, second: Path) -> None:
+    """In one step where the system can, so that the name is never missing."""
+    here, exchange = -100, 2  # AT_FDCWD and RENAME_EXCHANGE
+    rename = getattr(ctypes.CDLL(None), "renameat2", None)
+    if not rename or rename(here, bytes(first), here, bytes(second), exchange):
+        aside = second.rename(first.with_suffix(".old"))
+        first.rename(second)
+        aside.rename(first)

@@ -38,6 +38,7 @@ DECOMPRESSORS: dict[str, tuple[bytes, Callable[[Any], Any]]] = {
 }
 COMPRESSED_SUFFIXES = {".gz": "gzip", ".bz2": "bzip2", ".xz": "xz", ".zst": "zstd"}
 TYPICAL_COMPRESSION = 4
+STANDARD_INPUT = "standard input"
 
 
 @dataclass(frozen=True)
@@ -63,11 +64,15 @@ class Source:
         """An estimate, for choosing workers and budgets."""
         return self.size * (TYPICAL_COMPRESSION if self.compression else 1)
 
+    def open_raw(self) -> Any:
+        """The bytes as they are stored."""
+        return _open_raw(self.content)
+
     @contextmanager
     def open(self) -> Iterator[Any]:
         """A file with `read`, and `seek` if the source is splittable."""
         try:
-            with _open_raw(self.content) as raw:
+            with self.open_raw() as raw:
                 file = DECOMPRESSORS[self.compression][1](raw) if self.compression else raw
                 yield file if self.encoding == "utf-8" else _Recoded(file, self.encoding)
         except UnicodeError as error:
@@ -127,7 +132,7 @@ def find_sources(path: PathLike, encoding: str = "utf-8", scratch: str | None = 
         raise InputError(f"unknown encoding {encoding!r}") from None
     given = os.fspath(path)
     if given == "-":
-        return [_source("standard input", _copy(sys.stdin.buffer, scratch), encoding)]
+        return [_source(STANDARD_INPUT, _copy(sys.stdin.buffer, scratch), encoding)]
     sources = []
     for name in _expand(os.path.expanduser(given)):
         try:

@@ -14,6 +14,11 @@ LONGEST_LINE = 16 << 20
 BLOCK = 1 << 20  # fits a core's cache along with what is made from it
 BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 LINE_END = re.compile(rb"\r\n|\r|\n")
+ENCODING_ADVICE = "If it is text in another encoding, name that with --encoding (encoding=), such as cp1252 or utf-16."
+
+
+class CutInsideQuotes(Exception):
+    """A split ends inside a quoted field, so the next one does not start at a record."""
 
 
 class BadLine(Exception):
@@ -32,14 +37,16 @@ class Split:
     start: int = 0
     stop: int | None = None
 
-    def blocks(self, size: int = BLOCK) -> Iterator[bytes]:
-        """Text that ends at the end of a line, but for the last block. It is checked to be UTF-8."""
+    def blocks(self, size: int = BLOCK, checked: bool = True) -> Iterator[bytes]:
+        """Text that ends at the end of a line, but for the last block. If `checked`, it is UTF-8."""
         done = 0
         for block in self._unchecked_blocks(size):
-            fault = _fault_in(block)
-            if fault:
-                at, reason, advice = fault
-                raise BadLine(self._lines_within(done + at), reason, advice)
+            if len(block) > LONGEST_LINE and not LINE_END.search(block, 0, LONGEST_LINE):
+                raise BadLine(
+                    self._lines_within(done), f"the line is longer than the limit of {LONGEST_LINE >> 20} MiB"
+                )
+            if checked and (fault := fault_in(block)):
+                raise BadLine(self._lines_within(done + fault[0]), fault[1], ENCODING_ADVICE)
             done += len(block)
             yield block
 
@@ -94,17 +101,15 @@ def count_lines(text: bytes) -> int:
     return text.count(b"\n") + (returns and returns - text.count(b"\r\n"))
 
 
-def _fault_in(block: bytes) -> tuple[int, str, str] | None:
-    advice = "If it is text in another encoding, name that with --encoding (encoding=), such as cp1252 or utf-16."
+def fault_in(block: bytes) -> tuple[int, str] | None:
+    """Where, and why, these bytes are not text."""
     if (at := block.find(b"\0")) >= 0:
-        return at, "this is binary data, not text", advice
-    if len(block) > LONGEST_LINE and not LINE_END.search(block, 0, LONGEST_LINE):
-        return 0, f"the line is longer than the limit of {LONGEST_LINE >> 20} MiB", ""
+        return at, "this is binary data, not text"
     try:
         if not block.isascii():
             block.decode()
     except UnicodeDecodeError as error:
-        return error.start, "this is not UTF-8 text", advice
+        return error.start, "this is not UTF-8 text"
     return None
 
 

@@ -7,8 +7,9 @@ from typing import Annotated, Any
 
 import typer
 
+from mapreduce.terminal import show
+
 from .reading import GraphPath, Reading, reads_graph
-from .tables import show
 
 
 @reads_graph

@@ -3,8 +3,7 @@
 import inspect
 
 import pregel
-
-from .tables import show
+from mapreduce.terminal import show
 
 
 def list_all() -> None:

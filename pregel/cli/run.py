@@ -1,6 +1,5 @@
 """`pregel run`."""
 
-import functools
 import io
 import sys
 import time
@@ -11,10 +10,10 @@ import typer
 import pregel
 from mapreduce.command_line import load_object, reserve_stdout
 from mapreduce.errors import InputError, printable, unknown
+from mapreduce.terminal import show
 
 from . import parameters
 from .reading import GraphPath, Reading, reads_graph
-from .tables import show
 
 ROWS_SHOWN = 10
 
@@ -37,7 +36,7 @@ def run(
     max_supersteps: Annotated[int | None, typer.Option(min=0, help="Stop after this many.")] = None,
 ) -> None:
     """Run an algorithm or your own program. A terminal gets the top rows, and a pipe gets all as CSV."""
-    from mapreduce.io.writers import write_table, write_to_pipe, writer_for
+    from mapreduce.formats.one_table import encoder_for, write_table, write_to_pipe
 
     started, texts = time.perf_counter(), parameters.split_pairs(param or [])
     stdout = reserve_stdout()
@@ -45,12 +44,12 @@ def run(
     parameters.check_names(texts, declared, printable(program))
     inputs = [name for name in (graph, reading.vertices, values, program.rpartition(":")[0]) if name]
     if output not in (None, "-"):
-        writer_for(output, inputs)
+        encoder_for(output, inputs)
     loaded = reading.read(graph)
     params = {name: parameters.convert(name, text, declared[name], loaded._ids.is_text) for name, text in texts.items()}
     options = reading.execution | {"mode": mode, "max_supersteps": max_supersteps}
     if values is not None:
-        options["values"] = _read_values(values, loaded)
+        options["values"] = _read_values(values, loaded, reading.execution)
     result = launch(loaded, params, options)
     if output not in (None, "-"):
         write_table(result._storable(), output, inputs + loaded._inputs)
@@ -71,7 +70,7 @@ def _find(name: str) -> tuple[Any, Any]:
     from ..definition import Program, declared_parameters
 
     if ":" in name or name.endswith(".py"):
-        program = load_object(name, "program", lambda value, module: isinstance(value, Program))
+        program = load_object(name, "program", lambda name, value, module: isinstance(value, Program))
         return lambda graph, params, options: pregel.run(program, graph, params=params, **options), program._parameters
     if name.replace("-", "_") not in pregel.algorithms.__all__:
         raise InputError(f"{unknown('algorithm', name, pregel.algorithms.__all__)}\nFor your own, use FILE.py:NAME.")
@@ -79,29 +78,10 @@ def _find(name: str) -> tuple[Any, Any]:
     return lambda graph, params, options: algorithm(graph, **params, **options), declared_parameters(algorithm, 1)
 
 
-def _read_values(path: str, graph: "pregel.Graph") -> Any:
-    import polars as pl
+def _read_values(path: str, graph: "pregel.Graph", execution: dict[str, Any]) -> Any:
+    import mapreduce
 
-    csv = functools.partial(pl.read_csv, infer_schema_length=None, glob=False)
-    if graph._ids.is_text:
-        csv = functools.partial(csv, schema_overrides={"id": pl.String})
-    readers: dict[str, Any] = {
-        "csv": csv,
-        "tsv": functools.partial(csv, separator="\t"),
-        "parquet": pl.read_parquet,
-        "jsonl": pl.read_ndjson,
-    }
-    suffix = path.rpartition(".")[2].lower()
-    if suffix not in readers:
-        raise InputError(f"{printable(path)}: {unknown('format', suffix, readers)}")
-    try:
-        with open(path, "rb") as file:
-            table = readers[suffix](file)
-    except (OSError, pl.exceptions.PolarsError) as error:
-        raise InputError(f"{printable(path)}: {printable(str(error).splitlines()[0])}") from None
-    if table.columns[:1] != ["id"]:
-        raise InputError(f"{printable(path)}: the first column must be named `id`, in a header")
-    return table
+    return mapreduce.read(path, schema={"id": str if graph._ids.is_text else int}).to_polars(**execution)
 
 
 def _show(result: "pregel.Result", stdout: BinaryIO) -> None:

@@ -32,7 +32,7 @@ class Barrier:
         arguments = superstep, self._pull, list(map(tuple, self._sent)), aggregated, wake
         reports = [IDLE] * len(self._needed_until)
         for worker, reply in zip(called, self._workers.call("step", *arguments, only=called), strict=True):
-            report = reports[worker] = Report(*reply[:-1], Sent(*reply[-1]))
+            report = reports[worker] = Report._make((*reply[:-1], Sent(*reply[-1])))
             if report.awake or report.sent.messages:
                 self._needed_until[worker] = superstep + 2
         self._route([report.sent for report in reports])

@@ -56,7 +56,7 @@ class CompiledMode:
         )
         self._values = job.initial_values(program.value)
         self._progress = np.zeros(4, np.int64)
-        self._counters = memoryview(self._progress)  # which gives an item much faster than the array does
+        self._counters = self._progress.data  # which gives an item much faster than the array does
         self._stage = self._new_stage(8 * compiled_vertex.POST_AFTER)
         self._heap = np.empty(1 << 20, np.uint8)
         self._parameters = Parameters({}, {})

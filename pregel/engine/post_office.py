@@ -53,7 +53,7 @@ class _Sender:
 
     def __init__(self, outbox: Outbox, log: _MappedLog) -> None:
         self._outbox, self._log, self._exact = outbox, log, outbox.is_exact()
-        self._tally = memoryview(outbox.tally)  # which gives an item much faster than the array does
+        self._tally = outbox.tally.data  # which gives an item much faster than the array does
         self._bind()
 
     def _bind(self) -> None:

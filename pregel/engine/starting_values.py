@@ -42,6 +42,7 @@ def _keys_and_values(given: Any, schema: Schema | None) -> tuple[Any, list[Any]]
     if isinstance(given, Mapping) or (type(given).__name__ == "Series" and hasattr(given, "items")):
         pairs = list(given.items())
         return [key for key, _ in pairs], [value for _, value in pairs]
+    given = given.to_polars() if hasattr(given, "to_polars") else given  # a dataset, or an earlier result
     keys, *columns = columns_of(given, "values", 2, None)
     names = list(getattr(given, "column_names", None) or getattr(given, "columns", ()))[1:]
     columns = [list(column) for column in columns]

@@ -11,7 +11,7 @@ import numpy as np
 
 from mapreduce.arrays import Array, SharedArray
 from mapreduce.errors import InputError
-from mapreduce.io.splits import LONGEST_LINE, BadLine, Split, count_lines
+from mapreduce.io.splits import LONGEST_LINE, BadLine, CutInsideQuotes, Split, count_lines
 
 from ..compiler.kernels import Kernel
 from ..compiler.primitives import Static
@@ -45,10 +45,6 @@ class _Block(NamedTuple):
     lines: Array
 
 
-class _CutInsideQuotes(Exception):
-    pass
-
-
 class _Reader:
     def __init__(self, split: Split, layout: Layout, skip_bad_rows: bool) -> None:
         self.split, self.layout, self.skip_bad_rows = split, layout, skip_bad_rows
@@ -78,7 +74,7 @@ class _Reader:
             if len(rest) > LONGEST_LINE:
                 raise BadLine(line, "a quote is never closed")
         if rest:
-            raise BadLine(line, "a quote is never closed") if self.split.stop is None else _CutInsideQuotes()
+            raise BadLine(line, "a quote is never closed") if self.split.stop is None else CutInsideQuotes()
 
     def _good_rows(self, text: Array, count: int, first_line: int) -> _Block:
         rows = self._rows
@@ -125,7 +121,7 @@ def parse_split(split: Split, layout: Layout, skip_bad_rows: bool, folder: str |
                 break
     except BadLine as error:
         return Parsed(error=error)
-    except _CutInsideQuotes:
+    except CutInsideQuotes:
         return Parsed(cut_inside_quotes=True)
     return Parsed(batch, reader.skipped, reader.first_skipped)
 

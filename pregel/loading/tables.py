@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 TEXT_BYTES_PER_EDGE = 14
-ROWS_AT_ONCE = 1 << 16
+ROWS_AT_ONCE, BYTES_AT_ONCE = 1 << 16, 64 << 20
 
 
 def no_edges() -> EdgeBatch:
@@ -33,15 +33,18 @@ def from_edges(
     edges: Any, directed: bool, vertices: Any, duplicates: str, self_loops: str, options: dict[str, Any]
 ) -> Graph:
     policy = Policy(directed, duplicates, self_loops)
-    columns = columns_of(edges, "edges", 2, 3)
-    sources, targets = id_column(columns[0], "edges", "source"), id_column(columns[1], "edges", "target")
-    weights = weight_column(columns[2], "edges") if len(columns) == 3 else None
+    if type(edges).__module__ == "mapreduce.dataset":
+        return _from_dataset(edges, vertices, policy, options)
+    sources, targets, weights = _checked(edges, "edges")
     size = len(sources)
     execution = Execution.of(options, size * TEXT_BYTES_PER_EDGE)
     listed = read_vertices(vertices, "utf-8", ",", execution)
-    kinds = {column.dtype.is_integer() for column in (sources, targets) if size}
-    if len(kinds | {not ids.is_text for ids in listed.ids or () if len(ids) and not listed.sources}) > 1:
-        raise InputError("edges: the ids must be all integers or all text, and these columns differ")
+    if (
+        size
+        and not listed.sources
+        and any(len(ids) and ids.is_text == sources.dtype.is_integer() for ids in listed.ids or ())
+    ):
+        raise InputError("the ids must be all integers or all text, and the edges differ from the vertices")
     step = -(-size // execution.pool().size) or 1
     batches = [
         _batch(
@@ -58,6 +61,43 @@ def from_edges(
         raise InputError(f"edges, row {row}: an end of {ends} is not among the vertices")
 
     return build_graph(batches or [no_edges()], listed.ids, policy, execution, on_unknown_end)
+
+
+def _from_dataset(edges: Any, vertices: Any, policy: Policy, options: dict[str, Any]) -> Graph:
+    """The last stage of the dataset's own job makes the batches, so the edges never reach the driver."""
+    from mapreduce.planning.planner import Planner
+
+    planner = Planner(edges._node, options)
+    flow, job = planner.as_table(planner.result()), planner.job
+    batches = [] if flow.has_no_columns else [b for made in job.run(flow, "number ids", _batches_of) for b in made]
+    job.report()
+    listed = read_vertices(vertices, "utf-8", ",", job.execution)
+
+    def on_unknown_end(batch: int, edge: int) -> None:
+        ids, ends = kept[batch]
+        source, target = (brief(ids[int(end)]) for end in ends.read(2 * edge, 2 * edge + 2))
+        raise InputError(f"edges: an end of {source} to {target} is not among the vertices")
+
+    kept = [(batch.ids, batch.ends) for batch in batches] if vertices is not None else []
+    return build_graph(batches or [no_edges()], listed.ids, policy, job.execution, on_unknown_end, 0, planner.inputs)
+
+
+def _batches_of(spill: Any, frames: Any) -> list[EdgeBatch]:
+    from mapreduce.operators.frames import gathered
+
+    batches = []
+    for frame in gathered(frames, BYTES_AT_ONCE):
+        sources, targets, weights = _checked(frame, "a batch of edges")
+        batches.append(_batch(sources, targets, weights))
+    return batches
+
+
+def _checked(edges: Any, what: str) -> tuple[pl.Series, pl.Series, Any]:
+    columns = columns_of(edges, what, 2, 3)
+    sources, targets = id_column(columns[0], what, "source"), id_column(columns[1], what, "target")
+    if len(sources) and sources.dtype != targets.dtype:
+        raise InputError(f"{what}: the ids must be all integers or all text, and these columns differ")
+    return sources, targets, weight_column(columns[2], what) if len(columns) == 3 else None
 
 
 def _batch(sources: pl.Series, targets: pl.Series, weights: Any) -> EdgeBatch:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Any, TextIO
 
-from mapreduce.errors import printable
+from .errors import printable
 
 
 def show(names: Sequence[str], rows: Iterable[Sequence[Any]], file: TextIO | None = None) -> None:

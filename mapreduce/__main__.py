@@ -1,0 +1,5 @@
+"""`python -m mapreduce`."""
+
+from .cli import main
+
+main()

@@ -1,0 +1,127 @@
+"""Runs a plan, and takes its result to the driver or to files."""
+
+from __future__ import annotations
+
+import itertools
+import os
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any, BinaryIO
+
+import polars as pl
+
+from .errors import InputError
+from .formats.encoders import Encoder
+from .formats.one_table import to_pipe
+from .io.output import PathLike, check_destination, whole_file
+from .operators.expressions import check_columns
+from .planning import nodes, outputs
+from .planning.flow import Flow
+from .planning.planner import Planner, with_null_columns
+from .report import Report
+from .spills import Batch
+
+
+class Results:
+    """A finished job's records, which are loaded a batch at a time, and may be iterated again."""
+
+    def __init__(self, flow: Flow, report: Report) -> None:
+        self._flow, self.report = flow, report
+
+    def _batches(self) -> Iterator[Batch]:
+        return itertools.chain.from_iterable(task() for task in self._flow.tasks)
+
+    def __iter__(self) -> Iterator[Any]:
+        for batch in self._batches():
+            yield from batch.iter_rows(named=True) if self._flow.is_table else batch
+
+    def __repr__(self) -> str:
+        return f"<Results: {self.report}>"
+
+
+def run(node: nodes.Node, options: dict[str, Any]) -> Results:
+    planner = Planner(node, options)
+    return Results(planner.job.store(planner.result(), "collect"), planner.job.report())
+
+
+def to_polars(node: nodes.Node, options: dict[str, Any]) -> pl.DataFrame:
+    planner = Planner(node, options)
+    flow = planner.result()
+    flow = planner.job.store(flow, "collect") if flow.is_table else planner.as_table(flow)
+    return pl.concat(Results(flow, planner.job.report())._batches(), rechunk=False)
+
+
+def persist(node: nodes.Node, options: dict[str, Any]) -> tuple[nodes.Ready, Report]:
+    planner = Planner(node, options)
+    flow = replace(planner.job.store(planner.result(), "persist"), label="persisted data")
+    return nodes.Ready(flow, tuple(planner.inputs)), planner.job.report()
+
+
+def explain(node: nodes.Node, options: dict[str, Any]) -> str:
+    planner = Planner(node, options, explaining=True)
+    planner.job.store(planner.result(), "result")
+    return "\n".join(planner.job.story)
+
+
+def _table_with(planner: Planner, names: list[str]) -> Flow:
+    check_columns(names, planner.columns)
+    flow = planner.as_table(planner.result())
+    flow = with_null_columns(flow, names) if names else flow
+    check_columns(names, None if flow.empty is None else flow.empty.columns)
+    return flow
+
+
+def write(
+    node: nodes.Node,
+    path: PathLike,
+    partition_by: tuple[str, ...],
+    bucket_by: str | None,
+    format: str | None,
+    compression: str | None,
+    options: dict[str, Any],
+) -> Report:
+    named = Encoder.for_name(path, compression)
+    encoder = named or Encoder(format or "parquet", compression)
+    keys = [*partition_by, *([] if bucket_by is None else [bucket_by])]
+    if named and (keys or format not in (None, named.format)):
+        raise InputError("this name is one file's, in the format of its suffix; a folder's name has no such suffix")
+    if bucket_by is not None and (partition_by or encoder.format == "text"):
+        raise InputError("bucket_by cannot be used with partition_by, or for plain text")
+    planner = Planner(node, options)
+    (check_destination if named else outputs.check_folder)(path, planner.inputs)
+    flow = planner.result() if encoder.format == "text" and not keys else _table_with(planner, keys)
+    if not named:
+        return planner.job.report(outputs.folder(planner.job, flow, path, encoder, partition_by, bucket_by))
+    join_parts = outputs.one_file(planner.job, flow, encoder)
+    with whole_file(path) as file:
+        join_parts(file)
+    return planner.job.report(os.path.getsize(path))
+
+
+def write_store(node: nodes.Node, path: PathLike, key: str, options: dict[str, Any]) -> Report:
+    from .store import write_bucket
+
+    planner = Planner(node, options)
+    outputs.check_folder(path, planner.inputs)
+    flow = _table_with(planner, [key])
+    flow = outputs.bucketed(planner.job, flow, key, min(planner.job.partitions_for(flow.size), 64))
+    return planner.job.report(
+        outputs.fill_folder(planner.job, flow, path, ".sqlite", partial(write_bucket, key), "store", key)
+    )
+
+
+def write_to_pipe(
+    node: nodes.Node, pipe: BinaryIO, format: str | None, compression: str | None, options: dict[str, Any]
+) -> Report:
+    """By default CSV, unless every record is text, which is written as lines."""
+    Encoder(format or "csv", compression)
+    planner = Planner(node, options)
+    flow = planner.result()
+    if format != "text":
+        flow = planner.as_table(flow)
+    is_text = flow.form == "values" and flow.empty is not None and flow.empty.dtypes == [pl.String]
+    join_parts = outputs.one_file(planner.job, flow, Encoder(format or ("text" if is_text else "csv"), compression))
+    with to_pipe(pipe):
+        join_parts(pipe)
+    return planner.job.report()

@@ -1,0 +1,45 @@
+"""What `group_by(...).agg(...)` can compute. Nulls are treated as in SQL."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+@dataclass(frozen=True, eq=False)
+class Aggregate:
+    function: str
+    column: str | pl.Expr | None
+
+
+def count(column: str | pl.Expr | None = None) -> Aggregate:
+    """The number of rows, or of a column's values that are not null."""
+    return Aggregate("count", column)
+
+
+def count_distinct(column: str | pl.Expr) -> Aggregate:
+    """The exact number of different values, other than null."""
+    return Aggregate("count_distinct", column)
+
+
+def sum(column: str | pl.Expr) -> Aggregate:
+    """The total, or null if there are no values. An integer total beyond 64 bits is an error."""
+    return Aggregate("sum", column)
+
+
+def mean(column: str | pl.Expr) -> Aggregate:
+    """The mean, or null if there are no values."""
+    return Aggregate("mean", column)
+
+
+def min(column: str | pl.Expr) -> Aggregate:
+    """The smallest value, or null if there is none."""
+    return Aggregate("min", column)
+
+
+def max(column: str | pl.Expr) -> Aggregate:
+    """The largest value, or null if there is none."""
+    return Aggregate("max", column)

@@ -1,0 +1,65 @@
+"""The record of a folder that a job wrote: what makes it that job's, and how to read it back."""
+
+from __future__ import annotations
+
+import base64
+import json
+import os
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import polars as pl
+
+from ..errors import InputError, printable
+from ..io.output import PathLike
+
+NAME = "_manifest.json"
+VERSION = 1
+
+
+@dataclass(frozen=True)
+class Manifest:
+    format: str  # of the files, or "store"
+    files: dict[str, int]  # their sizes, in order
+    schema: str | None = None  # an Arrow schema in base64
+    key: str | None = None  # that the files are bucketed by: file `i` holds bucket `i`, sorted
+
+    def save(self, folder: Path) -> None:
+        with open(folder / NAME, "w", encoding="utf-8") as file:
+            json.dump({"mapreduce": VERSION, **asdict(self)}, file, indent=1)
+            file.flush()
+            os.fsync(file.fileno())
+
+    def verify(self, folder: PathLike) -> None:
+        for name, size in self.files.items():
+            path = Path(folder, name)
+            if not path.is_file() or path.stat().st_size != size:
+                raise InputError(
+                    f"{printable(str(path), None)}: this part is missing, or has changed since it was written"
+                )
+
+
+def load_manifest(folder: PathLike) -> Manifest | None:
+    path = Path(folder, NAME)
+    if not path.is_file():
+        return None
+    name = printable(str(path), None)
+    try:
+        fields = json.loads(path.read_bytes())
+        if not isinstance(fields, dict) or "mapreduce" not in fields:
+            return None  # some other tool's
+        if fields.pop("mapreduce") > VERSION:
+            raise InputError(f"{name}: this was written by a newer release")
+        return Manifest(**fields)
+    except (OSError, ValueError, TypeError) as error:
+        raise InputError(f"{name}: this is damaged: {error}") from None
+
+
+def encode_schema(empty: pl.DataFrame) -> str:
+    return base64.b64encode(empty.to_arrow().schema.serialize()).decode()
+
+
+def decode_schema(text: str) -> dict[str, pl.DataType]:
+    import pyarrow as pa
+
+    return dict(pl.DataFrame(pa.ipc.read_schema(pa.py_buffer(base64.b64decode(text))).empty_table()).schema)

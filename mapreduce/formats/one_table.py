@@ -1,0 +1,45 @@
+"""Writes a table that the driver holds."""
+
+from __future__ import annotations
+
+import os
+import signal
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import BinaryIO
+
+import polars as pl
+
+from ..errors import InputError, printable
+from ..io.output import PathLike, check_destination, whole_file, writing
+from ..operators.frames import sliced
+from .encoders import ROW_GROUP, Encoder
+
+
+def encoder_for(path: PathLike, inputs: Iterable[PathLike] = ()) -> Encoder:
+    check_destination(path, inputs)
+    encoder = Encoder.for_name(path)
+    if encoder is None:
+        name = printable(os.fspath(path), None)
+        raise InputError(f"{name}: the name must end in .csv, .tsv, .jsonl, .txt, .parquet, .orc or .arrow")
+    return encoder
+
+
+def write_table(table: pl.DataFrame, path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
+    encoder = encoder_for(path, inputs)
+    with whole_file(path) as file:
+        encoder.write(sliced(table, ROW_GROUP), file)
+
+
+@contextmanager
+def to_pipe(pipe: BinaryIO) -> Iterator[BinaryIO]:
+    """A reader that has seen enough, as `head` has, ends the command quietly."""
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    with writing("standard output"):
+        yield pipe
+        pipe.flush()
+
+
+def write_to_pipe(table: pl.DataFrame, pipe: BinaryIO) -> None:
+    with to_pipe(pipe):
+        Encoder("csv").write(sliced(table, ROW_GROUP), pipe)

@@ -1,0 +1,85 @@
+"""From columns of text to typed ones, never changing what a value says: `007` stays `007`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+
+import polars as pl
+
+from ..errors import brief
+from ..io.splits import BadLine, Split
+from . import SKIP_ADVICE, bad_rows
+
+INTEGER = r"^(0|-?[1-9]\d*)$"
+# A whole number of more than 15 digits is left out, since a float would round it.
+FLOAT = r"(?i)^(-?(0|[1-9]\d{0,14})|[-+]?((0|[1-9]\d*)?\.\d+|(0|[1-9]\d*)\.)(e[-+]?\d+)?|[-+]?\d(e[-+]\d+)|-?inf|nan)$"
+TRUTHS = {"true": True, "false": False}
+CANDIDATES: tuple[pl.DataType, ...] = (pl.Null(), pl.Int64(), pl.Float64(), pl.Boolean())
+
+
+def _stripped(column: pl.Series) -> pl.Series:
+    return column.str.strip_chars(" \t").replace("", None)
+
+
+def possible_types(column: pl.Series, candidates: Iterable[pl.DataType]) -> list[pl.DataType]:
+    """Those of the candidates that every value can be."""
+    candidates = list(candidates)
+    values = _stripped(column).drop_nulls() if candidates else column
+    tests: dict[type, Callable[[], object]] = {
+        pl.Null: lambda: not len(values),
+        pl.Int64: lambda: values.str.contains(INTEGER).all() and not values.cast(int, strict=False).null_count(),
+        pl.Float64: lambda: values.str.contains(FLOAT).all(),
+        pl.Boolean: lambda: values.str.to_lowercase().is_in(list(TRUTHS)).all(),
+    }
+    return [dtype for dtype in candidates if tests[type(dtype)]()]
+
+
+def best_type(possible: list[pl.DataType]) -> pl.DataType:
+    """A column with no values at all has the type Null, which joins and unites with any other."""
+    return possible[0] if possible else pl.String()
+
+
+def cast_to(column: pl.Series, dtype: pl.DataType) -> pl.Series:
+    """Null where a value is not of this type."""
+    if column.dtype != pl.String or dtype.to_python() is str:
+        return column.cast(dtype, strict=False)
+    values = _stripped(column)
+    if dtype == pl.Boolean:
+        return values.str.to_lowercase().replace_strict(TRUTHS, default=None, return_dtype=pl.Boolean)
+    if isinstance(dtype, pl.Datetime):
+        return _to_datetime(values, dtype)
+    if dtype in (pl.Date, pl.Time):
+        return values.str.to_date("%F", strict=False) if dtype == pl.Date else values.str.to_time("%T%.f", strict=False)
+    return values.clear(len(values)).cast(dtype) if dtype == pl.Null else values.cast(dtype, strict=False)
+
+
+def _to_datetime(values: pl.Series, dtype: pl.Datetime) -> pl.Series:
+    """ISO 8601 alone, since a day and a month in another order could be taken for each other."""
+    text = pl.col("text").str.replace(" ", "T").str.replace("Z$", "+00:00")
+    zone, unit = dtype.time_zone or "UTC", dtype.time_unit
+    local = [text.str.to_datetime(form, time_unit=unit, strict=False) for form in ("%FT%T%.f", "%FT%R", "%F")]
+    parsed = pl.coalesce(
+        text.str.to_datetime("%FT%T%.f%#z", time_unit=unit, strict=False).dt.convert_time_zone(zone),
+        pl.coalesce(local).dt.replace_time_zone(zone, ambiguous="null", non_existent="null"),
+    )
+    parsed = parsed if dtype.time_zone else parsed.dt.replace_time_zone(None)
+    return values.to_frame("text").select(parsed.alias(values.name)).to_series()
+
+
+def refuse_casts(
+    split: Split, text: pl.DataFrame, typed: pl.DataFrame, line_of: Callable[[int], int], skip: bool
+) -> pl.DataFrame:
+    """The typed rows. One with a value that did not survive its cast is a bad row."""
+    lost = {
+        column.name: column.is_null() & _stripped(text[column.name]).is_not_null()
+        for column in typed
+        if column.null_count() > text[column.name].null_count() and text[column.name].dtype == pl.String
+    }
+    bad = pl.DataFrame(lost).select(pl.any_horizontal(pl.all())).to_series() if lost else None
+    if bad is None or not bad.any():
+        return typed
+    row = bad.arg_true()[0]
+    name = next(name for name, flags in lost.items() if flags[row])
+    reason = f"{brief(text[row, name])} in the column {brief(name)} is not a {typed[name].dtype.base_type()}"
+    bad_rows(split, lambda: BadLine(line_of(row), reason, SKIP_ADVICE), int(bad.sum()), skip)
+    return typed.filter(~bad)

@@ -1,0 +1,139 @@
+"""The ways of dealing a table's rows out to partitions, and the map side of a shuffle."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from ..budget import Budget
+from ..spills import Chunk, Spill, weigh
+from .frames import Frames, gathered
+from .keys import stable_hash
+from .sorting import Order
+
+Places = np.ndarray[Any, Any]
+
+
+@dataclass(frozen=True)
+class Partitioner:
+    count: int
+
+    def places(self, frame: pl.DataFrame) -> Places:
+        return np.zeros(len(frame), np.uint16)
+
+    def deal(self, frame: pl.DataFrame) -> tuple[pl.DataFrame, Places]:
+        return frame, self.places(frame)
+
+    def findings(self) -> Any:
+        """What the driver should know, once a task has dealt all of its rows."""
+
+
+@dataclass(frozen=True)
+class ByHash(Partitioner):
+    """Polars' hash differs between its versions, so this is only for data that is not kept."""
+
+    keys: tuple[str, ...]
+
+    def places(self, frame: pl.DataFrame) -> Places:
+        # The middle bits: Polars' own tables use both ends, and would be lopsided within a partition.
+        return ((hash_rows(frame, self.keys) >> 24 & 0xFFFF) * self.count >> 16).astype(np.uint16)
+
+
+def hash_rows(frame: pl.DataFrame, keys: tuple[str, ...], seed: int = 1) -> Places:
+    columns = [frame[key] for key in keys if frame[key].dtype != pl.Null] or [pl.zeros(len(frame), eager=True)]
+    columns = [column.cast(pl.String) if column.dtype == pl.Categorical else column for column in columns]
+    return (columns[0].hash(seed) if len(columns) == 1 else pl.DataFrame(columns).hash_rows(seed)).to_numpy()
+
+
+@dataclass(frozen=True)
+class ByBucket(Partitioner):
+    """By a hash that never changes, for outputs."""
+
+    keys: tuple[str]
+
+    def places(self, frame: pl.DataFrame) -> Places:
+        keys = frame.select(self.keys)
+        distinct = keys.unique()
+        buckets = [stable_hash(key if key == key else None) % self.count for key in distinct.to_series().to_list()]
+        table = distinct.with_columns(pl.Series(f"{self.keys[0]}'s bucket", buckets, pl.UInt16))
+        if keys.dtypes[0] == pl.Null:
+            return np.repeat(table[:, 1].to_numpy(), len(frame))
+        return keys.join(table, self.keys, "left", nulls_equal=True, maintain_order="left")[:, 1].to_numpy()
+
+
+@dataclass(frozen=True, eq=False)
+class ByRange(Partitioner):
+    order: Order  # of as many of the sort's columns as the bounds need
+    bounds: pl.DataFrame
+
+    def places(self, frame: pl.DataFrame) -> Places:
+        if len(self.order.columns) == 1 and not self.bounds.dtypes[0].is_nested():
+            keys, bounds = frame[self.order.columns[0]], self.bounds.to_series().drop_nulls()
+            places = bounds.search_sorted(keys, "right", descending=self.order.descending[0]).to_numpy()
+            return np.where(keys.is_null().to_numpy(), self.count - 1, places).astype(np.uint16)
+        permutation = self.order.permutation(pl.concat([self.bounds, frame.select(self.order.columns)]))
+        places = np.empty(len(permutation), np.uint16)
+        places[permutation] = np.cumsum(permutation < len(self.bounds))
+        return places[len(self.bounds) :]
+
+
+@dataclass(frozen=True, eq=False)
+class Spreading(Partitioner):
+    """Rows with a hot key, or a null one, go to each partition in turn."""
+
+    others: ByHash
+    hot: pl.Series
+    reached: Places  # for each hot key, whether each partition got it
+
+    def places(self, frame: pl.DataFrame) -> Places:
+        places, keys = self.others.places(frame), frame[self.others.keys[0]]
+        which = _positions(keys, self.hot)
+        spread = np.flatnonzero((which >= 0) | keys.is_null().to_numpy())
+        # In runs, not one by one: two hot keys that alternate would each miss half of the partitions.
+        places[spread] = np.arange(len(spread)) * self.count // max(len(spread), 1)
+        self.reached[which[which >= 0], places[which >= 0]] = True
+        return places
+
+    def findings(self) -> Places:
+        return self.reached
+
+
+@dataclass(frozen=True, eq=False)
+class Replicating(Spreading):
+    """A row with a hot key is copied to just those partitions that got the key from the other side.
+
+    So every copy finds a match, and an outer join has no unmatched row to report twice.
+    """
+
+    def deal(self, frame: pl.DataFrame) -> tuple[pl.DataFrame, Places]:
+        places, which = self.others.places(frame), _positions(frame[self.others.keys[0]], self.hot)
+        is_hot = np.append(self.reached.any(axis=1), False)[which]
+        cold, hot = np.flatnonzero(~is_hot), np.flatnonzero(is_hot)
+        copies, destinations = np.nonzero(self.reached[which[hot]])
+        return frame[np.concatenate((cold, hot[copies]))], np.concatenate((places[cold], destinations))
+
+
+def _positions(keys: pl.Series, hot: pl.Series) -> Places:
+    if not len(hot):
+        return np.full(len(keys), -1)
+    return keys.replace_strict(hot, range(len(hot)), default=-1, return_dtype=pl.Int32).to_numpy()
+
+
+def scatter(partitioner: Partitioner, budget: Budget, spill: Spill, frames: Frames) -> tuple[list[list[Chunk]], Any]:
+    """The chunks of each partition, in the order of the input."""
+    chunks: list[list[Chunk]] = [[] for _ in range(partitioner.count)]
+    copies = partitioner.count if isinstance(partitioner, Replicating) else 1
+    for frame in gathered(frames, min(budget.held // copies, 2 * budget.batch)):
+        ends = [len(frame)]
+        if partitioner.count > 1 and len(frame):
+            frame, places = partitioner.deal(frame)
+            places = places.astype(np.uint8 if partitioner.count <= 256 else np.uint16)  # for a radix sort
+            frame, ends = frame[np.argsort(places, kind="stable")], np.cumsum(np.bincount(places)).tolist()
+        each = weigh(frame) / max(len(frame), 1)
+        for own, start, end in zip(chunks, [0, *ends], ends, strict=False):
+            if end > start:
+                own.append(spill.write(frame.slice(start, end - start), int(each * (end - start))))
+    return chunks, partitioner.findings()

@@ -1,0 +1,1 @@
+"""Turns a dataset into stages, and runs them."""

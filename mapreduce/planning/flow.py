@@ -1,0 +1,76 @@
+"""Tasks that have been planned but not run. Steps are added to them until a shuffle or an output ends the stage."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from ..spills import Batch, Chunk, load_chunks
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from ..operators.partitioning import Partitioner
+
+Step = Callable[[Iterator[Batch]], Iterator[Batch]]
+
+
+@dataclass(frozen=True)
+class Task:
+    source: Callable[[], Iterator[Batch]]
+    steps: tuple[Step, ...] = ()
+
+    def __call__(self) -> Iterator[Batch]:
+        batches = self.source()
+        for step in self.steps:
+            batches = step(batches)
+        return batches
+
+
+@dataclass(frozen=True, eq=False)
+class Flow:
+    tasks: list[Task]
+    size: int  # bytes in memory: exact for stored data, and otherwise a guess
+    label: str
+    is_table: bool
+    empty: pl.DataFrame | None = None  # a table's columns, which only `explain` can leave unknown
+    repeatable: bool = False  # it can be sampled or run twice: it calls no user code, and is cheap
+    keys: tuple[str, ...] | None = None  # rows that are equal in these columns are in one task
+    partitioner: Partitioner | None = None  # which put them there, if another table can follow it
+    is_sorted: bool = False  # by `keys`, within each task
+    form: str = "rows"  # what the records were, if the table was made from tuples or single values
+
+    def then(self, label: str, step: Step, /, **changes: Any) -> Flow:
+        """Add a step. A table's new columns are found by trying it on no rows."""
+        if "empty" not in changes and self.empty is not None:
+            changes["empty"] = next(step(iter([self.empty]))).clear() if changes.get("is_table", True) else None
+        tasks = [Task(task.source, (*task.steps, step)) for task in self.tasks]
+        return replace(self, tasks=tasks, label=f"{self.label} → {label}" if label else self.label, **changes)
+
+    def scattered(self) -> Flow:
+        return replace(self, keys=None, partitioner=None, is_sorted=False)
+
+    def is_grouped_by(self, keys: Sequence[str]) -> bool:
+        return len(self.tasks) == 1 or (self.keys is not None and set(self.keys) <= set(keys))
+
+    @property
+    def has_no_columns(self) -> bool:
+        """As a table made from no records has. Any column may be asked of it."""
+        return self.empty is not None and not self.empty.width
+
+
+def reading(chunks: Sequence[Sequence[Chunk]], like: Flow, label: str) -> Flow:
+    """A task for each list of chunks."""
+    tasks = [Task(partial(load_chunks, list(own), like.empty)) for own in chunks]
+    size = sum(chunk.weight for own in chunks for chunk in own)
+    return replace(like, tasks=tasks, size=size, label=label, repeatable=True)
+
+
+def size_text(size: float) -> str:
+    for unit in ("bytes", "kB", "MB", "GB"):
+        if size < 1000:
+            return f"{size:.3g} {unit}"
+        size /= 1000
+    return f"{size:.3g} TB"

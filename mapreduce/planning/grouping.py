@@ -1,0 +1,79 @@
+"""Plans `group_by` and `distinct`. Every task reduces its own rows first, so a hot key costs no more than any."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+
+import polars as pl
+
+from ..errors import InputError, brief
+from ..operators import grouping
+from ..operators.expressions import compute, parse
+from ..operators.grouping import Grouping
+from ..shipping import Shipped
+from . import nodes
+from .flow import Flow
+from .job import Job
+
+
+def _select(flow: Flow, expressions: list[pl.Expr]) -> Flow:
+    return flow.then("", partial(compute, Shipped(expressions, "an expression"), False))
+
+
+def _reduce(job: Job, flow: Flow, how: Grouping) -> Flow:
+    if not flow.is_grouped_by(how.keys):
+        flow = flow.then("combine", partial(grouping.combine, how, job.budget), size=flow.size // 2)
+    flow = job.group(flow, how.keys)
+    return flow.then("merge groups", partial(grouping.merge, how, job.budget), repeatable=False, is_sorted=False)
+
+
+def group_by(job: Job, node: nodes.Group, flow: Flow) -> Flow:
+    keys = tuple(key.meta.output_name() for key in node.keys)
+    if flow.empty is not None:
+        keys = tuple(flow.empty.lazy().select(node.keys).collect_schema())
+    for name in set(keys) & set(node.results):
+        raise InputError(f"{brief(name)} is both a key and a result")
+    if not set(flow.keys or ()) <= {key.meta.output_name() for key in node.keys if key.meta.is_column()}:
+        flow = flow.scattered()
+    stems = {name: f"result {at}" for at, name in enumerate(node.results)}
+    values = [pl.lit(1) if result.column is None else result.column for result in node.results.values()]
+    flow = _select(flow, [*node.keys, *parse((), dict(zip(stems.values(), values, strict=True)))])
+    partials, merges, distinct = [], {}, []
+    for name, result in node.results.items():
+        stem, function = stems[name], result.function
+        if function in ("count", "mean"):
+            counter = stem if function == "count" else f"{stem} count"
+            partials.append(pl.col(stem).is_not_null().cast(pl.Int64).alias(counter))
+            merges[counter] = "sum"
+        if function in ("sum", "mean"):
+            partials.append(grouping.summable(name, stem, pl.Null() if flow.empty is None else flow.empty[stem].dtype))
+            merges[stem] = "sum"
+        elif function in ("min", "max"):
+            partials.append(pl.col(stem))
+            merges[stem] = function
+        elif function == "count_distinct":
+            partials.append(pl.col(stem))
+            distinct.append(stem)
+    flow = _select(flow, [*map(pl.col, keys), *partials])
+    if distinct:
+        job.explain("count_distinct: the values are shuffled as part of the key, and then counted")
+        if len(distinct) > 1:
+            flow = flow.then("", partial(grouping.one_row_for_each, keys, distinct))
+        flow = _reduce(job, flow, Grouping((*keys, *distinct), tuple(merges.items())))
+        flow = _select(flow, [*map(pl.col, (*keys, *merges)), pl.col(distinct).is_not_null().cast(pl.Int64)])
+        merges |= dict.fromkeys(distinct, "sum")
+        flow = flow if set(flow.keys or ()) <= set(keys) else flow.scattered()
+    flow = _reduce(job, flow, Grouping(keys, tuple(merges.items())))
+    results = {name: (result.function, stems[name]) for name, result in node.results.items()}
+    return flow.then("", partial(grouping.finish, keys, results), form="rows")
+
+
+def distinct(job: Job, node: nodes.Distinct, flow: Flow) -> Flow:
+    keys = ("every column",) if flow.empty is None else tuple(flow.empty.columns)
+    if not node.approximate:
+        return _reduce(job, flow, Grouping(keys))
+    flow = flow.then("combine", partial(grouping.combine, Grouping(keys), job.budget))
+    flow = job.group(flow, keys, job.partitions_for(flow.size))
+    rows = job.last_rows // len(flow.tasks) * 5 // 4
+    return replace(flow.then("Bloom filter", partial(grouping.probably_new, rows)), repeatable=False)

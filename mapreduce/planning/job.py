@@ -1,0 +1,181 @@
+"""One action: it runs stages, keeps their outputs for the next, and counts what they did."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import polars as pl
+
+from ..budget import Budget
+from ..errors import ProgramError, warn
+from ..execution import Execution
+from ..operators.frames import TypeClash, unify
+from ..operators.partitioning import ByHash, Partitioner, scatter
+from ..operators.tabulating import form_of, to_frame
+from ..report import Report, Stage
+from ..spills import Batch, Chunk, Spill
+from ..stages import run_stage
+from ..tally import Tally, running, tallying
+from .flow import Flow, Task, reading
+
+Sink = Callable[[Spill, Iterator[Batch]], Any]
+SAMPLED_TASKS, SAMPLED_ROWS = 32, 1000
+
+
+def _counted(batches: Iterator[Batch]) -> Iterator[Batch]:
+    for batch in batches:
+        running.tally.rows_out += len(batch)
+        yield batch
+
+
+def _run_task(task: Task, sink: Sink, scratch: str, allowance: int) -> tuple[Any, Tally, int]:
+    with tallying() as tally:
+        spill = Spill(scratch, allowance)
+        try:
+            return sink(spill, _counted(task())), tally, spill.size
+        except TypeClash as clash:
+            raise ProgramError(str(clash)) from None
+
+
+def keep(spill: Spill, batches: Iterator[Batch]) -> list[Chunk]:
+    return [spill.write(batch) for batch in batches if len(batch)]
+
+
+def _keep_with_types(spill: Spill, batches: Iterator[Batch]) -> tuple[list[Chunk], pl.DataFrame, str]:
+    chunks, empty, of_nothing, form = [], pl.DataFrame(), pl.DataFrame(), "rows"
+    for batch in batches:
+        if isinstance(batch, list) and batch:
+            form = form_of(batch[0])
+        frame = to_frame(batch) if isinstance(batch, list) else batch
+        if len(frame):
+            chunks.append(spill.write(frame))
+            empty = unify([empty, frame])
+        else:
+            of_nothing = frame
+    return chunks, empty if chunks else of_nothing, form
+
+
+def _sample(columns: tuple[str, ...], spill: Spill, frames: Iterator[Batch]) -> pl.DataFrame:
+    seen = []
+    for frame in frames:
+        seen.append(frame.select(frame[name] for name in columns))
+        if sum(map(len, seen)) >= SAMPLED_ROWS:
+            break
+    whole = pl.concat(seen)
+    return whole.sample(min(SAMPLED_ROWS, len(whole)), seed=0)
+
+
+class Job:
+    """When `explaining`, a stage is described and not run. Only plain reads run, for types and samples."""
+
+    def __init__(self, execution: Execution, budget: Budget, explaining: bool) -> None:
+        self.execution, self.budget, self.explaining = execution, budget, explaining
+        self.story: list[str] = []
+        self._stages: list[Stage] = []
+        self._total, self._started = Tally(), time.perf_counter()
+        self._count = 0
+
+    @property
+    def last_rows(self) -> int:
+        """How many rows the last stage gave."""
+        return self._stages[-1].rows_out if self._stages else 0
+
+    def explain(self, reason: str) -> None:
+        self.story.append(f"  {reason}")
+
+    def partitions_for(self, size: int) -> int:
+        """Enough to keep several cores busy, and each within the budget; but few, since a reducer can spill."""
+        return max(1, min(size >> 20, 8), min(-(-2 * size // self.budget.held), 64), min(size >> 30, 4096))
+
+    def survey(self, title: str, function: Callable[..., Any], tasks: list[tuple[Any, ...]]) -> list[Any]:
+        """A stage that only looks at the data, and so counts no bad rows."""
+        started = time.perf_counter()
+        with tallying():
+            results = run_stage(self.execution, title, function, tasks)
+        self._stages.append(Stage(title, len(tasks), 0, 0, 0, 0, 0, time.perf_counter() - started))
+        return results
+
+    def run(self, flow: Flow, ending: str, sink: Sink | list[Sink], shuffles: bool = False) -> list[Any]:
+        """End a stage: each task's batches go to a sink. Gives what the sinks do."""
+        self._count += 1
+        name, started, count = f"{flow.label} → {ending}", time.perf_counter(), len(flow.tasks)
+        self.story.append(f"stage {self._count}, {count} task{'s' * (count != 1)}: {name}")
+        if self.explaining:
+            return []
+        allowance = self.budget.memory * self.execution.pool().size // 4 // count
+        sinks = sink if isinstance(sink, list) else [sink] * count
+        tasks = [(task, own, self.budget.scratch, allowance) for task, own in zip(flow.tasks, sinks, strict=True)]
+        results, tallies, sizes = zip(*run_stage(self.execution, f"Stage {self._count}", _run_task, tasks), strict=True)
+        for tally in tallies:
+            self._total.counters.update(tally.counters)
+            self._total.rows_skipped += tally.rows_skipped
+            self._total.first_skipped = self._total.first_skipped or tally.first_skipped
+        rows_in, rows_out = [tally.rows_in for tally in tallies], sum(tally.rows_out for tally in tallies)
+        moved = sum(sizes) * shuffles, sum(tally.bytes_spilled for tally in tallies)
+        seconds = time.perf_counter() - started
+        self._stages.append(Stage(name, count, sum(rows_in), rows_out, max(rows_in), *moved, seconds))
+        return list(results)
+
+    def after(self, chunks: list[list[Chunk]], flow: Flow) -> Flow:
+        """The flow that reads what the last stage wrote."""
+        stored = reading(chunks, flow, f"stage {self._count}")
+        return replace(stored, size=flow.size, repeatable=False) if self.explaining else stored
+
+    def store(self, flow: Flow, ending: str = "keep") -> Flow:
+        return self.after(self.run(flow, ending, keep) or [[] for _ in flow.tasks], flow)
+
+    def repeatable(self, flow: Flow) -> Flow:
+        """The flow in a form that can be sampled, with a size that can be trusted."""
+        return flow if flow.repeatable else self.store(flow)
+
+    def store_with_types(self, flow: Flow, ending: str) -> Flow:
+        """Keep what the user's code gave as a table, with one type for each column."""
+        results = self.run(flow, ending, _keep_with_types)
+        with_rows = [result for result in results if result[0]] or results
+        forms = {form for _, _, form in with_rows}
+        try:
+            if len(forms) > 1:
+                raise TypeClash(f"the records must be alike to form a table, not {' and '.join(sorted(forms))}")
+            empty = unify(empty for _, empty, _ in with_rows) if results else None
+        except TypeClash as clash:
+            raise ProgramError(str(clash)) from None
+        chunks = [chunks for chunks, _, _ in results] or [[] for _ in flow.tasks]
+        return self.after(chunks, replace(flow, is_table=True, empty=empty, form=next(iter(forms), "rows")))
+
+    def shuffle(self, flow: Flow, partitioner: Partitioner, how: str) -> tuple[Flow, list[Any]]:
+        """Gives the partitions, and each task's findings."""
+        ending = f"shuffle {how}, to {partitioner.count} partition{'s' * (partitioner.count > 1)}"
+        results = self.run(flow, ending, partial(scatter, partitioner, self.budget), shuffles=True)
+        chunks = [[chunk for dealt, _ in results for chunk in dealt[at]] for at in range(partitioner.count)]
+        return self.after(chunks, flow.scattered()), [findings for _, findings in results]
+
+    def group(self, flow: Flow, keys: tuple[str, ...], count: int | None = None) -> Flow:
+        """Bring rows with equal keys into one task, unless they are already."""
+        if count is None and flow.is_grouped_by(keys):
+            if len(flow.tasks) > 1:
+                self.explain(f"no shuffle: the rows are partitioned by {', '.join(flow.keys or ())} already")
+            return flow
+        partitioner = ByHash(count or self.partitions_for(flow.size), keys) if keys else Partitioner(1)
+        shuffled, _ = self.shuffle(flow, partitioner, f"by {', '.join(keys)}" if keys else "all")
+        return replace(shuffled, keys=keys, partitioner=partitioner)
+
+    def sample(self, flow: Flow, columns: tuple[str, ...]) -> pl.DataFrame | None:
+        """Some rows from the start of each of several tasks. None if that would mean running a stage."""
+        if not flow.repeatable or flow.empty is None:
+            return None
+        count = min(len(flow.tasks), SAMPLED_TASKS)
+        chosen = [flow.tasks[len(flow.tasks) * at // count] for at in range(count)]
+        tasks = [(task, partial(_sample, columns), self.budget.scratch, 0) for task in chosen]
+        return pl.concat(sample for sample, _, _ in self.survey("sample", _run_task, tasks))
+
+    def report(self, bytes_written: int = 0) -> Report:
+        total = self._total
+        if total.rows_skipped:
+            example = str(total.first_skipped[0].locate(total.first_skipped[1])).splitlines()[0]
+            warn(f"skipped {total.rows_skipped:,} bad row{'s' * (total.rows_skipped > 1)}, such as {example}")
+        rows, seconds = self.last_rows, time.perf_counter() - self._started
+        return Report(tuple(self._stages), dict(total.counters), rows, total.rows_skipped, bytes_written, 0, seconds)

@@ -1,0 +1,108 @@
+"""Batches that are put aside: between stages, and by a task that has reached its budget."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import xxhash
+
+from .budget import mean_footprint
+from .errors import Error
+from .packing import pack_batch, unpack_batch
+from .segments import Blob
+from .tally import running
+
+if TYPE_CHECKING:
+    import polars as pl
+
+Batch = Any  # a list of records, or a frame
+RECORDS, FRAME, BYTES = range(3)
+LARGEST_INLINE = 1 << 13  # such a spill is copied to every task that reads any of it
+
+
+class Chunk(NamedTuple):
+    blob: Blob
+    offset: int
+    size: int
+    checksum: int
+    kind: int
+    unpacked_size: int
+    rows: int
+    weight: int  # the bytes that it takes in memory
+
+    def load(self) -> Batch:
+        data: Any = bytearray(self.size)
+        self.blob.read_into(self.offset, data)
+        if xxhash.xxh3_64_intdigest(data) != self.checksum:
+            raise Error("temporary data was damaged while the job ran")
+        if self.kind == FRAME:
+            import polars as pl
+
+            return pl.read_ipc_stream(bytes(data))
+        if self.kind == RECORDS:
+            import pyarrow as pa
+
+            return unpack_batch(pa.decompress(data, self.unpacked_size, "lz4", asbytes=True))
+        return data
+
+
+def weigh(batch: Batch) -> int:
+    if isinstance(batch, list):
+        return len(batch) * mean_footprint(batch)
+    # Polars leaves out the 16 bytes with which it refers to each text.
+    return int(batch.estimated_size()) + 16 * len(batch) * sum(t.to_python() is str for t in batch.dtypes)
+
+
+class Spill:
+    """Writes chunks: to shared memory up to an allowance, and after that to scratch."""
+
+    def __init__(self, scratch: str, allowance: int = 0) -> None:
+        self._allowance = allowance
+        self._in_memory, self._on_disk = Blob(None, LARGEST_INLINE), Blob(scratch, LARGEST_INLINE)
+
+    @property
+    def size(self) -> int:
+        return self._in_memory.size + self._on_disk.size
+
+    def write(self, batch: Batch, weight: int | None = None) -> Chunk:
+        if isinstance(batch, bytes):
+            return self._append(batch, BYTES, len(batch), 0, len(batch))
+        weight = weigh(batch) if weight is None else weight
+        if isinstance(batch, list):
+            import pyarrow as pa
+
+            data = pack_batch(batch)
+            return self._append(pa.compress(data, "lz4", asbytes=True), RECORDS, len(data), len(batch), weight)
+        file = io.BytesIO()
+        batch.write_ipc_stream(file, compression="uncompressed" if self._has_room(weight) else "lz4")
+        return self._append(file.getbuffer(), FRAME, 0, len(batch), weight)
+
+    def overflow(self, batch: Batch, weight: int | None = None) -> Chunk:
+        """Write what would have stayed in the task's memory, had there been room."""
+        chunk = self.write(batch, weight)
+        running.tally.bytes_spilled += chunk.size
+        return chunk
+
+    def _has_room(self, size: int) -> bool:
+        return self._in_memory.size + size <= self._allowance
+
+    def _append(self, data: Any, kind: int, unpacked_size: int, rows: int, weight: int) -> Chunk:
+        blob = self._in_memory if self._has_room(len(data)) else self._on_disk
+        chunk = Chunk(blob, blob.size, len(data), xxhash.xxh3_64_intdigest(data), kind, unpacked_size, rows, weight)
+        blob.append(data)
+        return chunk
+
+
+def load_chunks(chunks: Iterable[Chunk], empty: pl.DataFrame | None = None) -> Iterator[Batch]:
+    """A task's input. Frames are given the columns and types of `empty`."""
+    from .operators.frames import conform
+
+    nothing = True
+    for chunk in chunks:
+        nothing = False
+        running.tally.rows_in += chunk.rows
+        yield chunk.load() if empty is None else conform(chunk.load(), empty)
+    if nothing and empty is not None:
+        yield empty

@@ -1,0 +1,47 @@
+"""`Graph.edges`: a graph's edges as a table that MapReduce tasks read."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from mapreduce.dataset import Dataset
+from mapreduce.planning.flow import Flow, Task
+from mapreduce.planning.nodes import Ready
+from mapreduce.tally import running
+
+from .ids import Ids
+from .partitions import Partition
+
+EDGES_IN_A_TASK, EDGES_IN_A_BATCH = 1 << 21, 1 << 18
+
+
+def _read(ids: Ids, partitions: Sequence[Partition], directed: bool, start: int, stop: int) -> Iterator[pl.DataFrame]:
+    """Edges by their place in the whole graph, so that batches do not depend on how it is partitioned."""
+    names = ids.series()
+    for at in range(start, max(stop, start + 1), EDGES_IN_A_BATCH):
+        pieces, before = [], 0
+        for part in partitions:
+            edges, count = part.outward, len(part.outward.others)
+            low, high = (min(max(edge - before, 0), count) for edge in (at, min(at + EDGES_IN_A_BATCH, stop)))
+            degrees = np.diff(np.clip(edges.starts.view(), low, high))
+            weights = np.ones(high - low) if edges.weights is None else edges.weights.read(low, high)
+            pieces.append((np.repeat(np.arange(part.first, part.last), degrees), edges.others.read(low, high), weights))
+            before += count
+        sources, targets, weights = map(np.concatenate, zip(*pieces, strict=True))
+        frame = pl.DataFrame({"source": names.gather(sources), "target": names.gather(targets), "weight": weights})
+        frame = frame if directed else frame.filter(sources <= targets)
+        running.tally.rows_in += len(frame)
+        yield frame
+
+
+def edge_table(ids: Ids, partitions: Sequence[Partition], directed: bool, inputs: Sequence[str]) -> Dataset:
+    total = sum(len(part.outward.others) for part in partitions)
+    read = partial(_read, ids, partitions, directed)
+    tasks = [Task(partial(read, at, min(at + EDGES_IN_A_TASK, total))) for at in range(0, total or 1, EDGES_IN_A_TASK)]
+    kind = pl.String if ids.is_text else pl.Int64
+    empty = pl.DataFrame(schema={"source": kind, "target": kind, "weight": pl.Float64})
+    return Dataset(Ready(Flow(tasks, 24 * total, "a graph's edges", True, empty, repeatable=True), tuple(inputs)))
