@@ -37,7 +37,11 @@ def columns_of(table: Any, what: str, least: int, most: int | None) -> list[Any]
         parts = [table[name] for name in table.dtype.names or ()] or list(np.atleast_2d(table.T))
         columns = [pl.Series(part) if part.dtype.kind in "iuf" else part.tolist() for part in parts[:most]]
         columns = columns if table.size else [[]] * least
-    elif isinstance(table, Iterable) and not isinstance(table, str | bytes):
+    elif (
+        isinstance(table, Iterable)
+        and not isinstance(table, str | bytes)
+        and (least == 1 or not isinstance(table, dict))
+    ):
         columns = _transpose(table, what, least, most)
     else:
         raise InputError(f"{what}: expected rows, an array or a table, not {brief(table)}")

@@ -260,6 +260,7 @@ ORDINARY = [
     "def inner(x):\n    return x + a\nreturn inner(b), inner(0.5)",
     "n = 0\nfor t in range(a):\n    n += sum(1 for i in range(b) if i > t)\nreturn n",
     "x = 5\nys = [x for x in range(a)]\nreturn x, ys",
+    "s = set()\nfor j in range(50 * a):\n    s.add(j % 7)\n    s.discard(j * b % 7)\nreturn sorted(s), len(s)",
     "missing_name",
 ]
 
@@ -279,6 +280,8 @@ def test_ordinary_python(source):
         "g = (i + b for i in range(a))\nb = 7\nreturn sum(g)",
         "fs = [lambda: i for i in range(a)]\nreturn fs[0]()",
         "def bump():\n    nonlocal a\n    a += 1\nbump()\nreturn a",
+        *("round(ARRAY[a], 2)", "~(ARRAY[a] > b)", "(ARRAY[a] > 0) + (ARRAY[a] > 1)", "isinstance(ARRAY[a], int)"),
+        "{1: 1}.keys().isdisjoint([a])",
         "global TABLE\nTABLE = a\nreturn a",
         "TABLE[0] = a\nreturn a",
         "SETTINGS.scale = a\nreturn a",

@@ -7,11 +7,13 @@ from pathlib import Path
 
 import pytest
 
+import mapreduce
 import pregel
 
 ROOT = Path(__file__).parent.parent
 PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if "```python" in page.read_text()]
 PUBLIC = [*(getattr(pregel, name) for name in ("program", "read", "run", "Graph"))]
+PUBLIC += [mapreduce.Dataset, mapreduce.Store, mapreduce.from_items]
 PUBLIC += [getattr(pregel.algorithms, name) for name in pregel.algorithms.__all__]
 
 

@@ -242,3 +242,12 @@ def test_top_breaks_ties_by_id_and_puts_nan_last(run):
     assert [id for id, _ in run(pregel.program(value=float)(idle._definition.compute), values=values).top(9)] == [
         *(20, 10, 30, -5)
     ]
+
+
+def test_a_numpy_parameter_is_a_plain_number(run):
+    @pregel.program(value=float)
+    def rounded(v, messages, x):
+        v.value = round(x, 2) + (x > 1) + (x > 2)
+        v.vote_to_halt()
+
+    assert run(rounded, params={"x": np.float64(2.675)}).to_dict()[10] == round(2.675, 2) + 1 + 1

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from typing import Any, BinaryIO
 
 import polars as pl
+from polars.io.plugins import register_io_source
 
 from ..errors import InputError, printable, unknown
 from ..io.output import PathLike
@@ -110,6 +111,19 @@ class Encoder:
         file.write(self.header(None if isinstance(first, list) else first.clear()))
         for batch in itertools.chain([first], batches):
             file.write(self.encode(batch))
+
+    def write_with_threads(self, frames: Frames, file: BinaryIO) -> None:
+        """For the driver, which has every core to itself. Polars encodes row groups side by side."""
+        first = next(frames)
+        frames = itertools.chain([first], frames)
+        if self.format != "parquet" or not first.width:
+            return self.write(frames, file)
+        source = register_io_source(lambda *hints: frames, schema=first.schema)
+        compression: Any = self.compression or INNER_COMPRESSIONS["parquet"][0]
+        try:
+            source.sink_parquet(file, compression=compression)
+        except pl.exceptions.PolarsError as error:
+            raise OSError(str(error).partition("\n")[0]) from None
 
     def _write_columnar(self, frames: Frames, file: BinaryIO) -> None:
         import pyarrow as pa

@@ -31,7 +31,7 @@ class Grouping:
         narrow = pl.DataFrame([_narrowed(column) for column in frame])
         plain_keys = all(_is_plain(narrow[key].dtype) or narrow[key].dtype == pl.String for key in self.keys)
         plain_values = (
-            _is_plain(narrow[n].dtype) or (narrow[n].dtype, how) == (pl.Float64, "sum") for n, how in self.merges
+            _is_plain(narrow[n].dtype) or (narrow[n].dtype, how) == (pl.Float64(), "sum") for n, how in self.merges
         )
         if self.keys and plain_keys and all(plain_values):
             # Arrow is several times faster than Polars here, and adds floats in the order of the rows.

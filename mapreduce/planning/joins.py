@@ -20,7 +20,7 @@ from .columns import right_names
 from .flow import Flow, Task, size_text
 from .job import Job
 
-LARGEST_BROADCAST = 32 << 20  # past this, each task's own hash table costs more than a shuffle
+LARGEST_BROADCAST = 8 << 20  # past this, each task's own hash table costs more than a shuffle
 FEWEST_PARTITIONS_FOR_SKEW = 4
 
 

@@ -36,7 +36,7 @@ def one_file(job: Job, flow: Flow, encoder: Encoder) -> Callable[[BinaryIO], Non
     """Run the stage, and give a function that joins its parts in a file."""
     if not encoder.is_text:
         stored = job.store(flow, f"write {encoder.format}")
-        return partial(encoder.write, itertools.chain.from_iterable(task() for task in stored.tasks))
+        return partial(encoder.write_with_threads, itertools.chain.from_iterable(task() for task in stored.tasks))
     parts = job.run(flow, f"write {encoder.format}", partial(_encode, encoder))
 
     def join(file: BinaryIO) -> None:

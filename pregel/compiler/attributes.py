@@ -32,7 +32,7 @@ def compiled_form(em: Emitter, value: Value) -> Value:
     if value.type not in objects:
         objects[value.type] = constants.prepare(python(value))
     if objects[value.type] is None:
-        em.refuse(f"this use of a {describe(value)} that does not hold just integers or just floats")
+        em.refuse(f"this use of a {describe(value)} whose keys or items are not all `int` or all `float`, of 64 bits,")
     make, *arguments = objects[value.type]
     return em.call(make, *map(constant, arguments))
 
@@ -112,7 +112,7 @@ def _bind(em: Emitter, name: str, owner: Value, member: Any) -> Value:
     if member is MISSING or hasattr(member, "__get__"):
         cls = class_of(owner)
         real = getattr(cls, "_stands_for", None) or cls
-        _absent(em, name, owner, certain=not hasattr(real, name))
+        _absent(em, name, owner, certain=not hasattr(real, name) and not (is_native(owner) and real is cls))
     return constant(member)
 
 

@@ -10,6 +10,8 @@ from collections.abc import Iterator
 from types import CodeType
 from typing import Any, NamedTuple
 
+from mapreduce.errors import is_library
+
 
 class Step(NamedTuple):
     """`op` names a method of the interpreter. `target` is where a jump goes."""
@@ -55,6 +57,7 @@ class Routine:
     def __init__(self, code: CodeType, namespace: dict[str, Any]) -> None:
         self.code, self.namespace = code, namespace
         self.native = namespace.get("__native__") is True
+        self.in_library = not self.native and is_library(code.co_filename)
         self.is_generator = bool(code.co_flags & inspect.CO_GENERATOR)
         cells = [name for name in code.co_cellvars if name not in code.co_varnames]
         self.names = (*code.co_varnames, *cells, *code.co_freevars)

@@ -45,6 +45,8 @@ def _call(em: Emitter, callee: Value, arguments: list[Value], keywords: dict[str
     if is_record(target) or (isinstance(target, type) and issubclass(target, Native)):
         return _construct(em, target, arguments, keywords)
     name = getattr(target, "__name__", type(target).__name__)
+    if target is isinstance or (target is round and len(arguments) + len(keywords) > 1):
+        em.refuse_with_numpy(f"this use of `{name}`")
     if isinstance(target, Hashable):
         target = REPLACEMENTS.get(target, target)
     lowering = LOWERINGS.get(target) if isinstance(target, Hashable) else None
@@ -123,7 +125,7 @@ def _inline(
         variables.setdefault(slots[name], value)
     if not matches or not all(slot in variables for slot in range(named)):
         if routine.native:  # Python's own function may take more than its replacement does
-            em.refuse(f"calling `{code.co_name.strip('_')}` with these arguments")
+            em.refuse("a call with these arguments")
         em.fail(BAD_ARGUMENTS)
     variables.update(enumerate(captured, routine.first_free))
     activation = Activation(em, routine, variables)

@@ -28,6 +28,7 @@ class Unreachable(Exception):
 class Knowledge:
     """What lasts from pass to pass. Code is emitted again until no type in here has to widen."""
 
+    with_numpy: bool  # some numbers may be NumPy's in Python mode
     types: dict[Hashable, Type] = field(default_factory=dict)
     routines: dict[tuple[int, int], Routine] = field(default_factory=dict)
     objects: dict[Hashable, Any] = field(default_factory=dict)  # constants compare by identity
@@ -84,11 +85,16 @@ class Emitter:
 
     def site(self, reason: str) -> Site:
         frames = [frame for frame in self.path if not frame[0].native] or self.path
-        routine, at = frames[-1]
+        routine, at = ([frame for frame in frames if not frame[0].in_library] or frames)[-1]
         return Site(reason, routine.code.co_filename, routine.steps[at].line)
 
     def refuse(self, what: str) -> NoReturn:
         raise Unsupported(self.site(what))
+
+    def refuse_with_numpy(self, what: str) -> None:
+        """Compiled code takes NumPy's numbers for Python's, and these are the places where that would show."""
+        if self.knowledge.with_numpy and not self.in_native_code:
+            self.refuse(f"{what}, in a function that can reach NumPy values,")
 
     def fail(self, reason: str) -> NoReturn:
         site = self.site(reason)

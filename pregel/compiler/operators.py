@@ -123,6 +123,8 @@ def binary(em: Emitter, symbol: str, a: Value, b: Value) -> Value:
     classes = {class_of(a), class_of(b)}
     if not classes <= set(NUMBERS) or bare == "@" or (float in classes and bare not in ARITHMETIC):
         return _mismatch(em, symbol, a, b)
+    if classes == {bool} and bare in ARITHMETIC:
+        em.refuse_with_numpy(f"`{bare}` on two bools")
     if known(a) and known(b) and (bare not in ("**", "<<") or abs(python(b)) <= 1024):
         folded = _fold(em, getattr(operator, f"__{name}__"), a, b)
         if class_of(folded) is int and not fits(python(folded)) and fits(python(a)) and fits(python(b)):
@@ -148,6 +150,8 @@ def unary(em: Emitter, symbol: str, value: Value) -> Value:
     cls = class_of(value)
     if cls not in NUMBERS or (cls is float and symbol == "~"):
         return _mismatch(em, symbol, value)
+    if cls is bool:
+        em.refuse_with_numpy(f"`{symbol}` on a bool")
     if cls is float:
         negative = constant(-python(value)) if known(value) else Value(FLOAT, em.builder.fneg(value.data))
         return negative if symbol == "-" else value
@@ -209,6 +213,7 @@ def comparison(symbol: str) -> Callable[[Any, Any], Any]:
 def identical(em: Emitter, a: Value, b: Value) -> Value:
     """`is`, where its answer does not depend on how Python happens to allocate."""
     if class_of(a) is bool and class_of(b) is bool:
+        em.refuse_with_numpy("`is` on a bool")
         return compare(em, "==", a, b)
     for value in (a, b):
         cls = class_of(value)

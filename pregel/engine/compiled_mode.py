@@ -25,7 +25,7 @@ from .python_mode import at_vertex
 from .structures import open_edges
 
 LARGEST_HEAP = 1 << 32  # for the lists, dicts and sets that one vertex makes in one superstep
-PASSED = (int, float, bool, np.int64, np.float64)
+PASSED = (int, float, bool)
 
 
 class CompiledMode:

@@ -7,6 +7,8 @@ import pickle
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from mapreduce.errors import Error, InputError, blame, brief, unknown
 from mapreduce.shipping import Shipped
 
@@ -68,7 +70,7 @@ class Master:
             return None
         for name in declared.keys() - self._params.keys():
             raise InputError(f"{self._name} needs the parameter {name!r}: pass --param {name}=… (params=)")
-        values = {name: self._params[name] for name in declared}
+        values = {name: _plain(self._params[name]) for name in declared}
         seen = [_snapshot(value) for value in values.values()] if self._program._master else []
         if seen == self._last_seen:
             return None
@@ -99,6 +101,11 @@ class Master:
         except Exception as error:
             raise blame(error, f"in the master of {self._name}, after superstep {superstep}") from error
         return step._halt, step._wake
+
+
+def _plain(value: Any) -> Any:
+    """NumPy's numbers round and compare unlike Python's, and both modes must see the same thing."""
+    return value.item() if isinstance(value, np.number | np.bool_) else value
 
 
 def _snapshot(value: Any) -> Any:

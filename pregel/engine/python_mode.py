@@ -172,7 +172,9 @@ def _fold_for(combine: Any, schema: Any, check: Callable[[Any], Any]) -> Callabl
     if combine == "sum":
         if cls is float:
             return lambda messages: sum(messages, -0.0)
-        return lambda messages: check(sum(messages) if cls is int else functools.reduce(operator.add, messages))
+        if cls is int:  # a partial sum may not overflow either
+            return lambda messages: functools.reduce(lambda a, b: check(a + b), messages)
+        return lambda messages: functools.reduce(operator.add, messages)
     choose = min if combine == "min" else max
     if cls is not float:
         return choose

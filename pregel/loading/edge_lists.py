@@ -8,13 +8,13 @@ import numpy as np
 
 from mapreduce.execution import Execution
 from mapreduce.io.sources import Source
-from mapreduce.io.splits import Split, cut
+from mapreduce.io.splits import BadLine, Split, cut
 from mapreduce.stages import run_stage
 
 from ..ids import Ids
 from .batches import EdgeBatch
 from .layout import Layout
-from .parsing import Parsed, parse_split
+from .parsing import Parsed, line_of_edge, parse_split
 
 # Each split lists its own distinct ids, so fewer and larger splits are less work.
 SMALLEST_SPLIT, LARGEST_SPLIT = 1 << 20, 256 << 20
@@ -48,6 +48,7 @@ def parse_files(files: list[tuple[Source, Layout]], skip_bad_rows: bool, executi
         elif piece.parsed.error:
             raise piece.split.locate(piece.parsed.error)
         else:
+            refuse_repeated_header(piece)
             at += 1
     return pieces
 
@@ -56,3 +57,18 @@ def count_mentions(batch: EdgeBatch, names: Ids) -> int:
     """How many of a batch's ends are among the names."""
     named = names.locate(batch.ids) >= 0
     return int(np.count_nonzero(named[batch.ends.view()])) if named.any() else 0
+
+
+def refuse_repeated_header(piece: Piece) -> None:
+    """As files have that were joined with `cat`. Read as an edge, it would also turn every id into text."""
+    batch, names = piece.parsed.batch, piece.layout.header
+    if batch is None or not names or not batch.ids.is_text:
+        return
+    ids, ends = batch.ids.series(), batch.ends.view()
+    source, target = (ids.index_of(name) for name in names)
+    if source is not None and target is not None:
+        for edge in np.flatnonzero((ends[::2] == source) & (ends[1::2] == target))[:1].tolist():
+            advice = "Remove it, or read the files as a folder. If it is an edge, pass --header (header=True)."
+            raise piece.split.locate(
+                BadLine(line_of_edge(piece.split, piece.layout, edge), "the header is repeated", advice)
+            )

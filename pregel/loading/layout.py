@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -21,6 +21,7 @@ END_NAMES = (
     *(("src", "tgt"), ("source", "destination"), ("origin", "destination"), ("source", "dest")),
     *(("node1", "node2"), ("id1", "id2"), ("vertex1", "vertex2")),
 )
+ARROWS = ("->", "-->", "=>", "→")
 VERTEX_NAMES = ("id", "ids", "vertex", "vertices", "node", "nodes", "name", "label")
 OTHER_FORMATS = {
     "Matrix Market": ((".mtx",), "%%matrixmarket"),
@@ -55,9 +56,10 @@ class Layout:
     weight: int  # -1 if there is none
     first_line: int  # lines before this one are comments, a title or the header
     named: bool
-    text_ids: bool  # going by the first rows
+    marks_in_ids: bool  # a line that starts with `#` or `%` might be an edge
     directed: bool | None = None
     doubtful: tuple[str, ...] = ()  # the first row's ids, if it is an edge only provided that one recurs
+    header: tuple[str, ...] = ()  # the names of the ends, which must not come again as an edge
 
 
 class _Line(NamedTuple):
@@ -173,6 +175,8 @@ def edge_layout(source: Source, choices: Choices) -> Layout | None:
         no_numbers = not any(map(NUMBER.fullmatch, names))
         others = no_numbers and any(_text_above_numbers(table, (c,)) for c in range(len(names)))
         named = bool(wanted) or is_header(names) or ids_only or others
+    if named and len(rows) > 1 and re.fullmatch(r"[-=|:+\s]+", rows[1].text):  # a rule under the header
+        del rows[0], table[1]
     first_line = rows[0].number + named
     if not named and comments and choices.header is None:
         commented = fields(comments[-1].text.lstrip("#% \t"), separator)
@@ -180,7 +184,9 @@ def edge_layout(source: Source, choices: Choices) -> Layout | None:
             layout = _columns(source, choices, separator, commented, True, first_line, table)
             return replace(layout, directed=_direction(source, comments, [], table))
     layout = _columns(source, choices, separator, names, named, first_line, table[named:])
-    if not named and layout.text_ids:
+    if named and choices.header is None and max(layout.source, layout.target) < len(names):
+        layout = replace(layout, header=(names[layout.source], names[layout.target]))
+    if not named and _has_text_ids(table, (layout.source, layout.target)):
         layout = replace(layout, first_line=0)  # what looked like a comment may be an edge from `#tag`
         ends = tuple(names[column] for column in (layout.source, layout.target) if column < len(names))
         if choices.header is None and separator in ",;" and not any(map(NUMBER.fullmatch, names)):
@@ -203,6 +209,15 @@ def _columns(
         names = names[: next((at for at, name in enumerate(names) if at > 1 and name[:1] == "#"), None)]
     plain = [_plain(name) for name in names] if named else []
     weight = plain.index("weight") if "weight" in plain else 2 if len(names) == 3 and not named else -1
+    if not named and len(names) > 2 and names[2].startswith("{"):
+        weight = -1
+        if choices.weight is not False and any("weight" in field for row in table for field in row[2:]):
+            raise InputError(
+                f"{source.name}: the weights are inside dicts, as networkx's write_edgelist puts them\n"
+                "Write the file with write_weighted_edgelist, or pass --no-weights (weight_column=False)."
+            )
+    if not named and len(names) == 3 and names[1] in ARROWS and choices.target is None:
+        choices, weight = replace(choices, target=2), -1
     if choices.weight is not None:
         weight = -1 if choices.weight is False else _column(choices.weight, names, named, source)
     given = [None if c is None else _column(c, names, named, source) for c in (choices.source, choices.target)]
@@ -214,8 +229,13 @@ def _columns(
     ends = [next(free) if column is None else column for column in given]
     if len({*ends, weight}) < 3:
         raise InputError(f"{source.name}: the source, the target and the weight must be different columns")
-    text_ids = not all(NUMBER.fullmatch(row[c]) for row in table[:20] for c in ends if c < len(row) and row[c])
-    return Layout(separator, max(len(names), 2), ends[0], ends[1], weight, first_line, named, text_ids)
+    marked = any(row[c][:1] in ("#", "%") for row in table for c in ends if c < len(row))
+    marks_in_ids = marked if separator == BLANKS else _has_text_ids(table, ends)
+    return Layout(separator, max(len(names), 2), ends[0], ends[1], weight, first_line, named, marks_in_ids)
+
+
+def _has_text_ids(table: list[list[str]], ends: Sequence[int]) -> bool:
+    return not all(NUMBER.fullmatch(row[c]) for row in table[:20] for c in ends if c < len(row) and row[c])
 
 
 def _direction(source: Source, comments: list[_Line], names: list[str], table: list[list[str]]) -> bool | None:

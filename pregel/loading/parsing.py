@@ -50,9 +50,8 @@ class _Reader:
         self.split, self.layout, self.skip_bad_rows = split, layout, skip_bad_rows
         self.skipped = 0
         self.first_skipped: BadLine | None = None
-        marks_in_ids = layout.text_ids and layout.separator != " "
         columns = layout.width, layout.source, layout.target, layout.weight
-        form = tokenizer.Format(Static(ord(layout.separator)), *columns, not layout.named, marks_in_ids)
+        form = tokenizer.Format(Static(ord(layout.separator)), *columns, not layout.named, layout.marks_in_ids)
         self._tokenize, self._gather = Kernel(tokenizer.tokenize, form), Kernel(tokenizer.gather_weights)
         self._rows = _room_for(0)
 

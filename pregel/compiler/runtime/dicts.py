@@ -31,18 +31,19 @@ class Keys(Native):
     def _slot(self, key: Any) -> Any:
         table, mask = self._table[0], self._counts[MASK]
         slot = shift_right(hash_of(key) * GOLDEN, 32) & mask
-        while table[slot] >= 0 and not (self._alive._at(table[slot]) and same(self._keys._at(table[slot]), key)):
+        while table[slot] >= 0 and not same(self._keys._at(table[slot]), key):
             slot = (slot + 1) & mask
         return slot
 
     def _find(self, key: Any) -> Any:
-        return self._table[0][self._slot(key)]
+        entry = self._table[0][self._slot(key)]
+        return entry if entry >= 0 and self._alive._at(entry) else -1
 
     def _enter(self, key: Any) -> Any:
         """The key's entry, which is new if it is the next in line."""
         slot = self._slot(key)
         entry = self._table[0][slot]
-        if entry < 0:
+        if entry < 0 or not self._alive._at(entry):
             entry = self._table[0][slot] = len(self._keys)
             self._keys.append(key)
             self._alive.append(True)
@@ -55,6 +56,8 @@ class Keys(Native):
     def _resize(self, slots: int) -> None:
         table = _empty_table(slots)
         for entry in range(len(self._keys)):
+            if not self._alive._at(entry):
+                continue
             slot = shift_right(hash_of(self._keys._at(entry)) * GOLDEN, 32) & (slots - 1)
             while table[slot] >= 0:
                 slot = (slot + 1) & (slots - 1)
