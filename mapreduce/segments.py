@@ -145,6 +145,12 @@ class Blob:
         else:
             memoryview(buffer)[:] = memoryview(self._store)[offset : offset + len(buffer)]
 
+    def read(self, offset: int, size: int) -> bytes:
+        if isinstance(self._store, Segment):
+            data = os.pread(self._store.descriptor, size, offset)  # one call gives at most 2 GiB
+            return data if len(data) == size else bytes(self._store.read(offset, size))
+        return bytes(self._store[offset : offset + size])
+
     def view(self) -> Any:
         """All of the bytes, read-only and without a copy."""
         return self._store.map() if isinstance(self._store, Segment) else memoryview(self._store).toreadonly()

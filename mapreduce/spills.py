@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 Batch = Any  # a list of records, or a frame
-RECORDS, FRAME, BYTES = range(3)
+RECORDS, FRAME, NUMBERS, BYTES = range(4)
 LARGEST_INLINE = 1 << 13  # such a spill is copied to every task that reads any of it
 
 
@@ -33,18 +33,17 @@ class Chunk(NamedTuple):
     weight: int  # the bytes that it takes in memory
 
     def load(self) -> Batch:
-        data: Any = bytearray(self.size)
-        self.blob.read_into(self.offset, data)
+        data = self.blob.read(self.offset, self.size)
         if xxhash.xxh3_64_intdigest(data) != self.checksum:
             raise Error("temporary data was damaged while the job ran")
-        if self.kind == FRAME:
+        import pyarrow as pa
+
+        if self.kind == RECORDS:
+            return unpack_batch(pa.decompress(data, self.unpacked_size, "lz4", asbytes=True))
+        if self.kind != BYTES:
             import polars as pl
 
-            return pl.read_ipc_stream(bytes(data))
-        if self.kind == RECORDS:
-            import pyarrow as pa
-
-            return unpack_batch(pa.decompress(data, self.unpacked_size, "lz4", asbytes=True))
+            return pl.read_ipc_stream(data) if self.kind == FRAME else pl.DataFrame(pa.ipc.open_stream(data).read_all())
         return data
 
 
@@ -66,30 +65,33 @@ class Spill:
     def size(self) -> int:
         return self._in_memory.size + self._on_disk.size
 
-    def write(self, batch: Batch, weight: int | None = None) -> Chunk:
+    def write(self, batch: Batch, weight: int | None = None, compress: bool = False) -> Chunk:
+        """Records are always compressed. For a frame that would cost more time than all else in a shuffle."""
+        import pyarrow as pa
+
         if isinstance(batch, bytes):
             return self._append(batch, BYTES, len(batch), 0, len(batch))
         weight = weigh(batch) if weight is None else weight
         if isinstance(batch, list):
-            import pyarrow as pa
-
             data = pack_batch(batch)
             return self._append(pa.compress(data, "lz4", asbytes=True), RECORDS, len(data), len(batch), weight)
+        if not compress and batch.width and all(str(dtype) in ("Int64", "Float64") for dtype in batch.dtypes):
+            table, sink = batch.to_arrow(), pa.BufferOutputStream()  # Arrow copies these less often than Polars
+            with pa.ipc.new_stream(sink, table.schema) as writer:
+                writer.write_table(table)
+            return self._append(memoryview(sink.getvalue()).cast("B"), NUMBERS, 0, len(batch), weight)
         file = io.BytesIO()
-        batch.write_ipc_stream(file, compression="uncompressed" if self._has_room(weight) else "lz4")
+        batch.write_ipc_stream(file, compression="lz4" if compress else "uncompressed")
         return self._append(file.getbuffer(), FRAME, 0, len(batch), weight)
 
     def overflow(self, batch: Batch, weight: int | None = None) -> Chunk:
         """Write what would have stayed in the task's memory, had there been room."""
-        chunk = self.write(batch, weight)
+        chunk = self.write(batch, weight, compress=True)
         running.tally.bytes_spilled += chunk.size
         return chunk
 
-    def _has_room(self, size: int) -> bool:
-        return self._in_memory.size + size <= self._allowance
-
     def _append(self, data: Any, kind: int, unpacked_size: int, rows: int, weight: int) -> Chunk:
-        blob = self._in_memory if self._has_room(len(data)) else self._on_disk
+        blob = self._in_memory if self._in_memory.size + len(data) <= self._allowance else self._on_disk
         chunk = Chunk(blob, blob.size, len(data), xxhash.xxh3_64_intdigest(data), kind, unpacked_size, rows, weight)
         blob.append(data)
         return chunk

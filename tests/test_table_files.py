@@ -39,6 +39,7 @@ def test_round_trip(tmp_path, name, workers):
         "a\tb\r1\tx\r2\ty\r",
         'sep=;\n"a"; b \n 1 ;"x"\n2;y\n',
         "Report,\n,\na,b\n1,x\n2,y\n",
+        "a, b\n1, x\n2, y\n",
         "a,b,\n1,x,\n2,y,\n",
     ],
 )

@@ -79,7 +79,8 @@ class _Block:
         )
         if self._wrong_widths:
             bad_rows(self._split, self._first_wrong, len(self._wrong_widths), skip)
-        return pl.DataFrame(table.rename_columns(names))
+        frame = pl.DataFrame(table.rename_columns(names))
+        return frame.select(pl.all().str.strip_prefix(" ")) if self._layout.padded else frame
 
     def _on_wrong_width(self, row: Any) -> str:
         if row.text.strip(f" \t{self._layout.separator}"):

@@ -20,6 +20,7 @@ class Layout:
     separator: str
     names: tuple[str, ...]  # empty for a column that has none, and is not read
     first_line: int
+    padded: bool = False  # the header has a blank after each separator, so such a blank is not part of a value
 
 
 def numbered_rows(text: str, separator: str) -> Iterator[tuple[int, int, list[str]]]:
@@ -66,4 +67,4 @@ def find_layout(source: Source, options: Options) -> Layout | None:
             raise split.locate(
                 BadLine(end - 1, f"two columns are named {brief(name)}", "With no header, pass header=False.")
             )
-    return Layout(separator, tuple(names), end)
+    return Layout(separator, tuple(names), end, len(header) > 1 and all(name[:1] == " " for name in header[1:]))

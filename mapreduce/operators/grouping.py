@@ -81,6 +81,11 @@ def summable(name: str, source: str, dtype: pl.DataType) -> pl.Expr:
     return pl.col(source).cast(pl.Float64) if dtype.is_float() else pl.col(source)
 
 
+def _has_hot_key(grouping: Grouping, frame: pl.DataFrame) -> bool:
+    sample = frame.select(grouping.keys).sample(min(len(frame), 1000), seed=0)
+    return sample.n_unique() < 0.98 * len(sample)
+
+
 def combine(grouping: Grouping, budget: Budget, frames: Frames) -> Frames:
     """Reduce as far as is cheap, before a shuffle."""
     held: list[pl.DataFrame] = []
@@ -88,9 +93,9 @@ def combine(grouping: Grouping, budget: Budget, frames: Frames) -> Frames:
     for frame in frames:
         held.append(grouping.reduce(frame))
         weight += weigh(held[-1])
-        if len(held[-1]) > 0.9 * len(frame) > 10_000:  # nearly every row is its own group
+        if len(held[-1]) > len(frame) // 2 > 10_000:  # so many groups that only a hot one is worth the time
             yield from held
-            yield from frames
+            yield from (grouping.reduce(rest) if _has_hot_key(grouping, rest) else rest for rest in frames)
             return
         if weight > budget.held // 2:
             held = [grouping.reduce(joined(held))]

@@ -53,12 +53,25 @@ def probe(join: Joining, right: pl.DataFrame, lefts: Frames) -> Frames:
         for left in (
             [batch] if counts is None else _bounded(batch, counts, join.budget.batch // (8 * join.result.width))
         ):
-            order: Any = "left" if counts is None else "left_right"
-            yield conform(left.join(right, key, how, maintain_order=order), join.result)
+            yield conform(_in_memory(left, right, key, how, unique=counts is None), join.result)
         if join.keeps_right:
             unmatched = unmatched.join(batch.select(key), key, "anti", maintain_order="left")
     if join.keeps_right:
         yield conform(unmatched, join.result)
+
+
+def _in_memory(left: pl.DataFrame, right: pl.DataFrame, key: str, how: Any, unique: bool) -> pl.DataFrame:
+    """In the order of the left side, and then of the right."""
+    if unique and how in ("inner", "left") and left[key].dtype == pl.Int64:
+        import pyarrow.compute
+
+        # The commonest join is a look-up, and as one it takes a third of the time.
+        places = pl.Series(pyarrow.compute.index_in(left[key].to_arrow(), right[key].to_arrow(), skip_nulls=True))
+        if how == "inner" and places.null_count():
+            left, places = left.filter(places.is_not_null()), places.drop_nulls()
+        return left.hstack([column.gather(places) for column in right if column.name != key])
+    order: Any = "left" if unique else "left_right"
+    return left.lazy().join(right.lazy(), key, how, maintain_order=order).collect(engine="in-memory")
 
 
 def _bounded(left: pl.DataFrame, counts: pl.DataFrame, most_rows: int) -> Frames:
