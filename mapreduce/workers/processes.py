@@ -28,7 +28,7 @@ START = """
 import sys
 sys.path[:] = {path!r}
 from mapreduce.workers.serving import serve
-serve({channel}, {lifeline}, {preload!r})
+serve({channel}, {lifeline})
 """
 ONE_THREAD = dict.fromkeys(("POLARS_MAX_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 # A process that a worker forked can keep its socket open, so a silent worker is looked at this often.
@@ -38,12 +38,12 @@ GRACE_MS = 200
 
 
 class _Worker:
-    def __init__(self, preload: Sequence[str]) -> None:
+    def __init__(self) -> None:
         self.channel, theirs = socket.socketpair()
         lifeline, self._lifeline = os.pipe()
         self.context: Any = None
         path = [entry for entry in sys.path if isinstance(entry, str)]
-        script = START.format(path=path, channel=theirs.fileno(), lifeline=lifeline, preload=list(preload))
+        script = START.format(path=path, channel=theirs.fileno(), lifeline=lifeline)
         with theirs, open(lifeline, "rb", buffering=0):
             self.process = subprocess.Popen(
                 [sys.executable, "-P", *["-O"] * sys.flags.optimize, "-c", script],
@@ -77,15 +77,15 @@ _lock = threading.RLock()  # held for one round of requests and replies
 _tokens = itertools.count()
 
 
-def start(count: int, preload: Sequence[str] = ()) -> list[_Worker]:
-    """At least this many live workers. New ones import `preload` while the driver gets on."""
+def start(count: int) -> list[_Worker]:
+    """This many live workers."""
     with _lock:
         allow_many_files()
         for dead in [worker for worker in _workers if worker.process.poll() is not None]:
             dead.let_go()
             _workers.remove(dead)
         while len(_workers) < count:
-            _workers.append(_Worker(preload))
+            _workers.append(_Worker())
         return _workers[:count]
 
 

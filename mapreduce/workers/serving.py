@@ -23,15 +23,13 @@ from .channel import Message, receive, send, wait
 _actors: dict[int, Any] = {}
 
 
-def serve(descriptor: int, lifeline: int, preload: list[str]) -> None:
+def serve(descriptor: int, lifeline: int) -> None:
     _die_when_closed(lifeline)
     allow_many_files()
     channel = socket.socket(fileno=descriptor)
     channel.set_inheritable(False)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(line_buffering=True)  # a worker ends by a signal, which flushes nothing
-    for module in preload:
-        importlib.import_module(module)
     poller = select.poll()
     poller.register(channel, select.POLLIN)
     with suppress(EOFError, ConnectionError):
