@@ -51,6 +51,11 @@ def unknown(what: str, name: Any, choices: Iterable[str]) -> str:
     return f"unknown {what} {brief(name)}{hint}; " + (f"there are: {listed}" if choices else "there are none")
 
 
+def check_choice(option: str, value: Any, choices: tuple[Any, ...]) -> None:
+    if value not in choices:
+        raise InputError(unknown(f"{option} setting", value, map(str, choices)))
+
+
 def quote_code(filename: str, line: int) -> str:
     linecache.checkcache(filename)
     source = printable(linecache.getline(filename, line).strip())

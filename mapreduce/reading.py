@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from .dataset import Dataset
-from .errors import InputError, brief, unknown
+from .errors import InputError, brief, check_choice
 from .formats import Options
 from .formats.files import check_format
 from .io.output import PathLike
@@ -19,8 +19,7 @@ Paths = PathLike | Iterable[PathLike]
 
 
 def _scan(path: Paths, on_error: str, **options: Any) -> Dataset:
-    if on_error not in ("raise", "skip"):
-        raise InputError(unknown("on_error setting", on_error, ("raise", "skip")))
+    check_choice("on_error", on_error, ("raise", "skip"))
     paths = tuple(path) if isinstance(path, Iterable) and not isinstance(path, str) else (path,)
     if not paths or not all(isinstance(each, str | os.PathLike) for each in paths):
         raise InputError(f"expected a path or several, not {brief(path)}")

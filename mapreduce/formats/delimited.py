@@ -30,12 +30,8 @@ def _whole_records(separator: str) -> re.Pattern[bytes]:
 
 def _blocks(split: Split, layout: Layout, size: int) -> Iterator[_Block]:
     records, rest, line = _whole_records(layout.separator), b"", 0
-    first_line = layout.first_line if split.start == 0 else 0
-    for block in split.blocks(size):
-        if line < first_line:
-            top = b"".join(block.splitlines(keepends=True)[: first_line - line])
-            block, line = block[len(top) :], line + count_lines(top)
-        block = rest + block
+    for dropped, block in split.blocks_below(layout.first_line, size):
+        block, line = rest + block, line + dropped
         whole = records.match(block) if b'"' in block else None
         block, rest = (block[: whole.end()], block[whole.end() :]) if whole else (block, b"")
         if block.strip(b"\r\n"):

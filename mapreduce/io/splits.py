@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from ..errors import InputError, printable
+from ..errors import InputError, printable, warn
 from .sources import Source
 
 LONGEST_LINE = 16 << 20
@@ -49,6 +49,15 @@ class Split:
                 raise BadLine(self._lines_within(done + fault[0]), fault[1], ENCODING_ADVICE)
             done += len(block)
             yield block
+
+    def blocks_below(self, first_line: int, size: int = BLOCK) -> Iterator[tuple[int, bytes]]:
+        """`blocks` without the lines of the file above this one, each with how many lines were cut from it."""
+        left = first_line if self.start == 0 else 0
+        for block in self.blocks(size):
+            top = b"".join(block.splitlines(keepends=True)[:left]) if left else b""
+            dropped = count_lines(top)
+            left -= dropped
+            yield dropped, block[len(top) :]
 
     def _unchecked_blocks(self, size: int) -> Iterator[bytes]:
         rest, first = b"", self.start == 0
@@ -93,6 +102,11 @@ class Split:
         quote = printable(text[:1000].decode(errors="backslashreplace"))
         lines = f"{self.source.name}, line {number}: {fault.reason}", f"  {number} | {quote}", fault.advice
         return InputError("\n".join(filter(None, lines)))
+
+
+def warn_of_skipped(count: int, split: Split, first: BadLine) -> None:
+    example = str(split.locate(first)).splitlines()[0]
+    warn(f"skipped {count:,} bad row{'s' * (count > 1)}, such as {example}")
 
 
 def count_lines(text: bytes) -> int:

@@ -11,8 +11,9 @@ from typing import Any
 import polars as pl
 
 from ..budget import Budget
-from ..errors import ProgramError, warn
+from ..errors import ProgramError
 from ..execution import Execution
+from ..io.splits import warn_of_skipped
 from ..operators.frames import TypeClash, unify
 from ..operators.partitioning import ByHash, Partitioner, scatter
 from ..operators.tabulating import form_of, to_frame
@@ -175,7 +176,6 @@ class Job:
     def report(self, bytes_written: int = 0) -> Report:
         total = self._total
         if total.rows_skipped:
-            example = str(total.first_skipped[0].locate(total.first_skipped[1])).splitlines()[0]
-            warn(f"skipped {total.rows_skipped:,} bad row{'s' * (total.rows_skipped > 1)}, such as {example}")
+            warn_of_skipped(total.rows_skipped, *total.first_skipped)
         rows, seconds = self.last_rows, time.perf_counter() - self._started
         return Report(tuple(self._stages), dict(total.counters), rows, total.rows_skipped, bytes_written, 0, seconds)

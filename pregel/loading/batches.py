@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
 
 from mapreduce.arrays import SharedArray
-from mapreduce.errors import InputError, unknown
+from mapreduce.errors import check_choice
 
 from ..ids import Ids
 
@@ -32,8 +31,3 @@ class Policy:
         check_choice("directed", self.directed, (True, False))
         check_choice("duplicates", self.duplicates, ("keep", "drop", "sum"))
         check_choice("self_loops", self.self_loops, ("keep", "drop"))
-
-
-def check_choice(option: str, value: Any, choices: tuple[Any, ...]) -> None:
-    if value not in choices:
-        raise InputError(unknown(f"{option} setting", value, map(str, choices)))

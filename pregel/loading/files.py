@@ -5,17 +5,17 @@ from __future__ import annotations
 import os
 from typing import Any
 
-from mapreduce.errors import InputError, printable, warn
+from mapreduce.errors import InputError, check_choice, printable
 from mapreduce.execution import Execution
 from mapreduce.io.output import PathLike
 from mapreduce.io.sources import Source, find_sources
-from mapreduce.io.splits import BadLine
+from mapreduce.io.splits import BadLine, warn_of_skipped
 from mapreduce.stages import run_stage
 
 from .. import datasets
 from ..graph import Graph
 from ..ids import Ids
-from .batches import EdgeBatch, Policy, check_choice
+from .batches import EdgeBatch, Policy
 from .building import build_graph
 from .edge_lists import count_mentions, parse_files
 from .layout import Choices, Column, Layout, describe_doubt, edge_layout
@@ -113,8 +113,7 @@ def read(
     policy = Policy(directed, duplicates, self_loops)
     graph = build_graph(batches or [no_edges()], listed.ids, policy, plan, on_unknown_end, skipped, inputs)
     if faults:
-        count, example = graph.describe().rows_skipped, str(faults[0][0].locate(faults[0][1])).splitlines()[0]
-        warn(f"skipped {count:,} bad row{'s' * (count > 1)}, such as {example}")
+        warn_of_skipped(graph.describe().rows_skipped, *faults[0])
     return graph
 
 

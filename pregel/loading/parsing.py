@@ -11,7 +11,7 @@ import numpy as np
 
 from mapreduce.arrays import Array, SharedArray
 from mapreduce.errors import InputError
-from mapreduce.io.splits import LONGEST_LINE, BadLine, CutInsideQuotes, Split, count_lines
+from mapreduce.io.splits import LONGEST_LINE, BadLine, CutInsideQuotes, Split
 
 from ..compiler.kernels import Kernel
 from ..compiler.primitives import Static
@@ -57,12 +57,8 @@ class _Reader:
 
     def blocks(self) -> Iterator[_Block]:
         rest, line = b"", 0
-        first_line = self.layout.first_line if self.split.start == 0 else 0
-        for block in self.split.blocks():
-            if line < first_line:
-                top = b"".join(block.splitlines(keepends=True)[: first_line - line])
-                block, line = block[len(top) :], line + count_lines(top)
-            block = rest + block
+        for dropped, block in self.split.blocks_below(self.layout.first_line):
+            block, line = rest + block, line + dropped
             text = np.frombuffer(bytearray().join((block, tokenizer.PADDING)), np.uint8)
             if len(self._rows.lines) <= len(block) // 2:
                 self._rows = _room_for(len(block))
