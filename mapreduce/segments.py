@@ -84,10 +84,12 @@ class Segment:
         self.read_into(offset, buffer)
         return buffer
 
-    def map(self, writable: bool = False) -> Any:
+    def map(self, writable: bool = False, whole: bool = False) -> Any:
+        """With `whole`, every page is mapped now, which is quicker than one fault after another."""
         if not self.size:
             return bytearray()
-        return mmap.mmap(self.descriptor, 0, access=mmap.ACCESS_WRITE if writable else mmap.ACCESS_READ)
+        flags = mmap.MAP_SHARED | (getattr(mmap, "MAP_POPULATE", 0) if whole else 0)
+        return mmap.mmap(self.descriptor, 0, flags, mmap.PROT_READ | (mmap.PROT_WRITE if writable else 0))
 
 
 def _received(index: int) -> Segment:

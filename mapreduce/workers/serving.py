@@ -21,6 +21,7 @@ from ..segments import allow_many_files
 from .channel import Message, receive, send, wait
 
 _actors: dict[int, Any] = {}
+_discarded: list[Any] = []  # freed after the reply, since unmapping a graph takes a while
 
 
 def serve(descriptor: int, lifeline: int) -> None:
@@ -37,6 +38,7 @@ def serve(descriptor: int, lifeline: int) -> None:
             reply = _answer(receive(channel))
             send(channel, reply)
             del reply  # and with it, its segments
+            _discarded.clear()
 
 
 def _answer(request: Message) -> Message:
@@ -87,4 +89,4 @@ def create(token: int, make: Callable[..., Any], arguments: tuple[Any, ...]) -> 
 
 
 def discard(token: int) -> None:
-    _actors.pop(token, None)
+    _discarded.append(_actors.pop(token, None))

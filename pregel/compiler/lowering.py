@@ -56,9 +56,9 @@ def _word_at(em: Emitter, data: Value, at: Value) -> Value:
     return memory.load(em, Value(Pointer(np.dtype(np.int64), 1), data.data), em.register(at))
 
 
-def _prefetch(em: Emitter, array: Value, index: Value) -> Value:
+def _prefetch(em: Emitter, array: Value, index: Value, keep: Value = ONE) -> Value:
     address = memory.offset(em, array, em.register(index)).data
-    em.call_external("llvm.prefetch.p0", ir.VoidType(), address, I32(0), I32(3), I32(1))
+    em.call_external("llvm.prefetch.p0", ir.VoidType(), address, I32(0), I32(3 * python(keep)), I32(1))
     return NONE
 
 
@@ -69,7 +69,10 @@ def _count_bits(name: str, flags: list[Any], em: Emitter, number: Value) -> Valu
 def _select(em: Emitter, condition: Value, yes: Value, no: Value) -> Value:
     joined, chosen = join(yes.type, no.type), em.register(condition)
     pairs = zip(*(flatten(convert(em.builder, value, joined)) for value in (yes, no)), strict=True)
-    return assemble(joined, (em.builder.select(chosen, *pair) for pair in pairs))
+    parts = [em.builder.select(chosen, *pair) for pair in pairs]
+    for part in parts:  # or LLVM would turn it back into a branch
+        part.set_metadata("unpredictable", em.module.add_metadata([]))
+    return assemble(joined, iter(parts))
 
 
 def _c_math(em: Emitter, name: Value, *numbers: Value) -> Value:

@@ -92,8 +92,8 @@ def word_at(data: Array, offset: int) -> Any:
     """Eight bytes as a little-endian integer."""
 
 
-def prefetch(array: Array, index: int) -> None:
-    """Start to bring an element into the cache."""
+def prefetch(array: Array, index: int, keep: bool = True) -> None:
+    """Start to bring an element into the cache. One that is used just once need not be kept there."""
 
 
 # Single instructions.

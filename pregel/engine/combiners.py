@@ -15,18 +15,22 @@ from .compiled_ids import Codec
 __native__ = True
 
 
+STREAM_AHEAD = 512  # edges; the processor's own prefetching stops at the end of each page
+
+
 class Row(Native):
     """The slots at the other ends of one vertex's edges."""
 
     slots: Array
     others: Array
     size: int
-    ahead: int  # how far it is safe to read `others` past this row
+    vacant: Array  # holds the number of a slot that nobody writes to
 
     def fetch(self, at: int) -> Any:
-        # The end of a row is a mispredicted branch, which cancels the loads behind it but not a prefetch.
-        prefetch(self.slots, self.others[at + self.ahead])
         return self.slots[self.others[at]]
+
+    def fetch_or_identity(self, at: int) -> Any:
+        return self.slots[select(at < self.size, self.others[at:], self.vacant)[0]]
 
 
 class Combiner(Native):
@@ -45,6 +49,8 @@ class Combiner(Native):
 
 
 def identical(a: Any, b: Any) -> Any:
+    if kind(a) is tuple:
+        return len(a) == 0 or (identical(a[0], b[0]) and identical(a[1:], b[1:]))
     return bits(a) == bits(b) if kind(a) is float else a == b
 
 
@@ -53,12 +59,17 @@ class FloatSum(Combiner):
         return a + b
 
     def gather(self, row: Row, best: Any) -> Any:
-        """Two sums, so that an addition need not wait for the one before. The graph fixes their order."""
-        even = odd = -0.0
+        """Four sums, in an order that the graph fixes. Most rows are short, and so take no branch."""
+        a = b = c = d = -0.0
         at = 0
-        while at + 2 <= row.size:
-            even, odd, at = even + row.fetch(at), odd + row.fetch(at + 1), at + 2
-        return even + odd + (row.fetch(at) if at < row.size else -0.0)
+        while at + 4 < row.size:
+            prefetch(row.others, at + STREAM_AHEAD, False)
+            a, b, c, d = a + row.fetch(at), b + row.fetch(at + 1), c + row.fetch(at + 2), d + row.fetch(at + 3)
+            at += 4
+        prefetch(row.others, at + STREAM_AHEAD, False)
+        a, b = a + row.fetch_or_identity(at), b + row.fetch_or_identity(at + 1)
+        c, d = c + row.fetch_or_identity(at + 2), d + row.fetch_or_identity(at + 3)
+        return (a + b) + (c + d)
 
 
 class IntegerSum(Combiner):
@@ -82,9 +93,17 @@ class Extreme(Combiner):
 
     def gather(self, row: Row, best: Any) -> Any:
         total, at = self.identity, 0
-        while at < row.size and not identical(total, best):
-            total, at = self.combine(total, row.slots[row.others[at]]), at + 1
-        return total
+        while True:
+            prefetch(row.others, at + STREAM_AHEAD, False)
+            a = self.combine(row.fetch_or_identity(at), row.fetch_or_identity(at + 1))
+            b = self.combine(row.fetch_or_identity(at + 2), row.fetch_or_identity(at + 3))
+            total, at = self.combine(total, self.combine(a, b)), at + 4
+            if (at >= row.size) | identical(total, best):
+                return total
+
+    def loses(self, message: Any, held: Any) -> Any:
+        """A quick test that the message would change nothing."""
+        return message > held if self.lowest else message < held
 
 
 class ByFunction(Combiner):

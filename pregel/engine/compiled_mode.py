@@ -18,10 +18,11 @@ from ..vertex import Vertex
 from . import compiled_vertex, python_world
 from .combiners import combiner_for
 from .compiled_ids import LITERAL, NEEDS_TABLE, IntegerIds, TextIds, codec_for
-from .compiled_vertex import ACTIVE, AWAKE, BROADCASTS, STAGE_FULL, STAGED, VERTEX, IdParameter, Stage
+from .compiled_vertex import ACTIVE, AWAKE, BROADCASTS, STAGE_FULL, STAGED, VERTEX, IdParameter
 from .post_office import PostOffice
 from .protocol import Assignment, Delivery, Parameters, Report
 from .python_mode import at_vertex
+from .sending import Stage
 from .structures import open_edges
 
 LARGEST_HEAP = 1 << 32  # for the lists, dicts and sets that one vertex makes in one superstep
@@ -81,9 +82,12 @@ class CompiledMode:
         """Raises `Unsupported` if the program does not compile with them."""
         self._parameters = parameters
         self._bind()
-        notes = self._run.compile(self.office.messages, 0).notes
+        notes = self._runs[0].compile(self.office.messages, 0).notes
         self._supply(self._ids, notes)
-        self.office.open_boards(way for way, note in BROADCASTS.items() if note in notes)
+        self._directions = [way for way, note in BROADCASTS.items() if note in notes]
+
+    def open(self) -> None:
+        self.office.open_boards(self._directions)
         self._bind()
 
     def _bind(self) -> None:
@@ -93,17 +97,9 @@ class CompiledMode:
             IdParameter(positions[name]) if name in positions else x if type(x) in PASSED else Static(x)
             for name, x in values.items()
         )
-        self._run = Kernel(
-            compiled_vertex.run_vertices,
-            *(
-                Static(self._program.compute),
-                Static(tuple(values)),
-                arguments,
-                self._world,
-                self.office.inbox,
-            ),
-            *(self._values, self._progress, self._stage, self._heap, len(self._heap)),
-        )
+        program = Static(self._program.compute), Static(tuple(values)), arguments
+        state = self._world, self.office.inbox, self._values, self._progress, self._stage, self._heap, len(self._heap)
+        self._runs = [Kernel(compiled_vertex.run_vertices, *program, *state, s.outbox) for s in self.office.senders]
 
     def receive(self, superstep: int, delivery: Delivery) -> None:
         try:
@@ -120,7 +116,7 @@ class CompiledMode:
         while progress[VERTEX] < office.inbox.size:
             stage = self._stage
             try:
-                self._run(office.messages, superstep)
+                self._runs[superstep & 1](office.messages, superstep)
             except Fault as fault:
                 self._recover(fault.site, superstep, aggregated, partials)
             if staged := progress[STAGED]:

@@ -22,7 +22,9 @@ from ..compiler.primitives import (
 )
 from ..compiler.runtime.lists import Sequence
 from ..vertex import DIRECTIONS, IN, OUT, Edge, Vertex
+from .combiners import identical
 from .compiled_ids import Codec, encode_scalar
+from .sending import IN_ORDER, Outbox, Stage
 from .structures import Edges, Inbox
 
 __native__ = True
@@ -30,7 +32,7 @@ __native__ = True
 STAGE_FULL = "the stage is full"
 BROADCASTS = {OUT: "broadcasts out", IN: "broadcasts in"}  # notes
 VERTEX, STAGED, ACTIVE, AWAKE = range(4)
-POST_AFTER = 1 << 13  # messages; they are still in the cache when they are posted
+POST_AFTER = 1 << 14  # messages; they are still in the cache when they are posted
 
 
 class World(Native):
@@ -48,14 +50,6 @@ class World(Native):
     aggregated: Array
     partials: Array  # for each block, a value for each aggregator
     shift: int
-
-
-class Stage(Native):
-    """Messages in the order of sending. An address is a vertex, or `~(sender << 2 | directions)`."""
-
-    addresses: Array
-    messages: Array
-    capacity: int
 
 
 class IdParameter(Native):
@@ -101,11 +95,14 @@ class CompiledVertex(Native):
     _stage: Stage
     _index: int
     _superstep: int
+    _may_hold: Any
     # Slots, copied out when the call returns:
     _value: Any
     _halted: Any
     _staged: Any
     _partials: Any
+    _held_ways: Any  # of a broadcast that can go straight to the board, or 0
+    _held: Any
 
     @property
     def id(self) -> Any:
@@ -153,7 +150,8 @@ class CompiledVertex(Native):
         return EdgeList(self._world.ids, own, edges.others[start:], weights, edges.degree(self._index), outward)
 
     def send(self, id: Any, message: Any) -> None:
-        self._put(self._world.ids.position(id), message)
+        note(BROADCASTS[OUT])  # see `_is_broadcast`
+        self._put(self._world.ids.position(id), self._world.message.encode(message))
 
     def send_to_neighbors(self, message: Any, direction: Any = "out") -> None:
         if kind(direction) is not str or direction not in DIRECTIONS:
@@ -163,10 +161,14 @@ class CompiledVertex(Native):
             note(BROADCASTS[OUT])
         if ways & IN:
             note(BROADCASTS[IN])
-        self._put(~(self._index << 2 | ways), message)
+        stored = self._world.message.encode(message)
+        if not self._held_ways[0] and self._may_hold(self._staged[0]):
+            self._held_ways[0], self._held[0] = ways, stored
+        else:
+            self._put(~(self._index << 2 | ways), stored)
 
-    def _put(self, address: int, message: Any) -> None:
-        stored, at = self._world.message.encode(message), self._staged[0]
+    def _put(self, address: int, stored: Any) -> None:
+        at = self._staged[0]
         if at == self._stage.capacity:
             fail(STAGE_FULL)
         self._stage.addresses[at], self._stage.messages[at] = address, stored
@@ -204,6 +206,14 @@ def _arguments(ids: Any, values: Any) -> Any:
     return (first,) + _arguments(ids, values[1:])  # noqa: RUF005
 
 
+def _is_broadcast(stage: Stage, start: int, stop: int, edges: Edges, vertex: int) -> Any:
+    """Whether a vertex sent one and the same message along each of its edges, which a board does faster."""
+    if stop - start != edges.degree(vertex):
+        return False
+    targets, first = edges.others[edges.starts[vertex] - start :], stage.messages[start]
+    return all((stage.addresses[at] == targets[at]) & identical(stage.messages[at], first) for at in range(start, stop))
+
+
 def run_vertices(
     compute: Any,
     names: Any,
@@ -215,6 +225,7 @@ def run_vertices(
     stage: Stage,
     heap: Array,
     heap_size: int,
+    outbox: Outbox,
     messages: Array,
     superstep: int,
 ) -> None:
@@ -222,6 +233,12 @@ def run_vertices(
     aggregators, arguments = len(world.aggregators), _arguments(world.ids, parameters)
     index, staged, partials = inbox.due.following(progress[VERTEX]), local(0), local(0.0, aggregators)
     progress[VERTEX], progress[STAGED] = index, 0
+    active, awake, in_block, in_order = progress[ACTIVE], progress[AWAKE], -1, outbox.tally[IN_ORDER]
+
+    def may_hold(waiting: int) -> Any:
+        """An uncombined message must not overtake those that are bound for the log."""
+        return outbox.combiner is not None or (waiting | in_order) == 0
+
     while index < inbox.size and staged[0] < POST_AFTER:
         value, halted, count = local(values[index]), local(False), inbox.counts[index]
         if inbox.firsts is None:
@@ -229,16 +246,23 @@ def run_vertices(
         else:
             received = Messages(world.message, messages[inbox.firsts[index] :], count)
         block = world.partials[(index >> world.shift) * aggregators :]
-        _copy(block, partials, aggregators)
+        if index >> world.shift != in_block:
+            _copy(block, partials, aggregators)
+            in_block = index >> world.shift
         use_heap(heap, heap_size)
-        vertex = CompiledVertex(world, stage, index, superstep, value, halted, staged, partials)
+        ways, held, start = local(0), local(stage.messages[0]), staged[0]
+        vertex = CompiledVertex(world, stage, index, superstep, may_hold, value, halted, staged, partials, ways, held)
         call_by_name(compute, (vertex, received), names, arguments)
         _copy(partials, block, aggregators)
         values[index], inbox.counts[index] = value[0], 0
+        if ways[0]:
+            outbox.place(index, ways[0], held[0])
+        elif staged[0] > start and may_hold(start) and _is_broadcast(stage, start, staged[0], world.outward, index):
+            outbox.place(index, OUT, stage.messages[start])
+            staged[0] = start
         if halted[0]:
             inbox.due.remove(index)
         else:
-            progress[AWAKE] += 1
-        index = inbox.due.following(index + 1)
-        progress[ACTIVE] += 1
-        progress[VERTEX], progress[STAGED] = index, staged[0]
+            awake += 1
+        index, active = inbox.due.following(index + 1), active + 1
+        progress[VERTEX], progress[STAGED], progress[ACTIVE], progress[AWAKE] = index, staged[0], active, awake

@@ -11,13 +11,13 @@ import numpy as np
 from mapreduce.segments import Segment
 
 from ..compiler.kernels import Kernel
+from ..compiler.primitives import Static
 from ..partitions import block_shift, count_blocks
 from ..vertex import IN, OUT
-from . import receiving, sending
-from .combiners import Combiner, IntegerSum
-from .compiled_vertex import Stage
+from . import receiving, sending, tiles
+from .combiners import Combiner, FloatSum, IntegerSum
 from .protocol import Assignment, Delivery, Sent
-from .sending import CHUNK, HEADER, Board, Log, Outbox
+from .sending import CHUNK, HEADER, Board, Log, Outbox, Stage
 from .structures import Edges, Inbox, add_all, new_vertex_set
 
 # Up to this many messages, pushing in case it is wanted costs less than being asked to.
@@ -52,25 +52,37 @@ class _Sender:
     """The sending side, for the even supersteps or for the odd ones."""
 
     def __init__(self, outbox: Outbox, log: _MappedLog) -> None:
-        self._outbox, self._log, self._exact = outbox, log, outbox.is_exact()
+        self.outbox, self._log, self._exact = outbox, log, outbox.is_exact()
         self._tally = outbox.tally.data  # which gives an item much faster than the array does
         self._bind()
 
     def _bind(self) -> None:
         functions = sending.reset, sending.post, sending.push, sending.seal
-        self.begin, self._post, self._spread, self._close = (Kernel(f, self._outbox) for f in functions)
+        self._reset, self._post, self._spread, self._close = (Kernel(f, self.outbox) for f in functions)
+
+    def begin(self) -> None:
+        outbox, tally = self.outbox, self._tally
+        if tally[sending.SENDERS] > 1024 + len(outbox.senders) // 4:  # then it is quicker to empty every slot
+            own = slice(outbox.first, outbox.first + len(outbox.senders))
+            for board in (outbox.forward if way == OUT else outbox.backward for way in WAYS[tally[sending.WAYS]]):
+                board.flags[own] = 0
+                if outbox.has_identity():
+                    board.messages[own] = outbox.combiner.identity
+            tally[sending.SENDERS] = 0
+        self._reset()
 
     def use_board(self, way: int, board: Board) -> None:
-        setattr(self._outbox, "forward" if way == OUT else "backward", board)
+        setattr(self.outbox, "forward" if way == OUT else "backward", board)
         self._bind()
 
     def _make_room(self, messages: int) -> None:
-        self._log.reserve(self._tally[sending.CHUNKS] + self._outbox.workers + messages // (CHUNK - HEADER) + 1)
+        self._log.reserve(self._tally[sending.CHUNKS] + self.outbox.workers + messages // (CHUNK - HEADER) + 1)
 
     def post(self, stage: Stage, count: int) -> None:
         while need := self._post(stage, self._log.log, count):
             if need == sending.PUSH_FIRST:
                 self._push()
+                self._tally[sending.LOGGED] += self._tally[sending.ON_BOARD]
                 self._tally[sending.IN_ORDER], self._tally[sending.ON_BOARD] = 1, 0
             else:
                 self._make_room(need)
@@ -87,13 +99,14 @@ class _Sender:
     def finish(self, push: bool = False) -> Sent:
         """Close the log. With `push`, the messages that wait in slots are logged too, after all others."""
         tally = self._tally
-        messages, on_board, ways, identity_sent = tally[sending.MESSAGES : sending.IN_ORDER]
-        logged = total = self._seal() if messages > on_board else 0
+        in_log, on_board, ways, identity_sent = tally[sending.LOGGED : sending.IN_ORDER]
+        messages = in_log + on_board
+        logged = total = self._seal() if in_log else 0
         push = push or on_board <= PUSH_UNASKED
         if push and on_board:
             self._push()
             total = self._seal()
-        best = self._outbox.best.item() if self._exact else None
+        best = self.outbox.best.item() if self._exact else None
         return Sent(messages, on_board, ways, identity_sent, best, logged, total, tally[sending.RECEIVERS], not push, 0)
 
 
@@ -113,11 +126,11 @@ class PostOffice:
         self._boards: list[dict[int, Board]] = [{}, {}]
         shift, workers = block_shift(total), len(job.bounds) - 1
         owners = np.searchsorted(job.bounds[1:], np.arange(count_blocks(total)) << shift, "right")
-        reach = total if combiner is not None and combiner.exact else 1
-        pending, touched = (
-            Board(np.empty(reach, dtype), np.zeros(reach, np.uint8)),
-            np.empty(reach, np.uint32),
-        )
+        exact = combiner is not None and combiner.exact
+        reach = total + 1 if exact else 1
+        pending, touched = Board(np.empty(reach, dtype), np.zeros(reach, np.uint8)), np.empty(reach, np.uint32)
+        if combiner is not None and exact:
+            pending.messages[:] = combiner.identity
         unused = Board(np.empty(1, dtype), np.empty(1, np.uint8))
         outboxes = [
             Outbox(
@@ -139,25 +152,28 @@ class PostOffice:
             )
             for _ in range(2)
         ]
-        self._receiver = receiving.Receiver(combiner, self.inbox, job.worker, job.partition.first, self.current)
+        vacant = np.array([total], np.uint32)
+        self._receiver = receiving.Receiver(combiner, self.inbox, job.worker, job.partition.first, self.current, vacant)
+        self._tiled = isinstance(combiner, FloatSum | IntegerSum) and tiles.are_worthwhile(total, job.num_edges)
+        self._tiles: dict[int, tiles.Tiles] = {}
         self._kernels: dict[Any, Kernel] = {}
-        self._senders = [_Sender(outbox, logs[job.worker]) for outbox, logs in zip(outboxes, self._logs, strict=True)]
-        self.sender = self._senders[0]
+        self.senders = [_Sender(outbox, logs[job.worker]) for outbox, logs in zip(outboxes, self._logs, strict=True)]
+        self.sender = self.senders[0]
 
     def wake_all(self) -> None:
         add_all(self.inbox.due, self.inbox.size)
 
     def open_boards(self, directions: Iterable[int]) -> None:
         """Make ready for broadcasts in these directions. All workers do so before the same superstep."""
-        total, part = max(len(self._job.ids), 1), self._job.partition
+        total, part = len(self._job.ids) + 1, self._job.partition
         for way in set(directions) - self._boards[0].keys():
-            for parity, sender in enumerate(self._senders):
+            for parity, sender in enumerate(self.senders):
                 segment = self._job.mail.boards[parity][way]
                 segment.reserve(total * (self._dtype.itemsize + 1))
-                memory = segment.map(writable=True)
+                memory = segment.map(writable=True, whole=True)
                 messages = np.frombuffer(memory, self._dtype, total)
                 if self._combiner is not None and self._combiner.identity is not None:
-                    messages[part.first : part.last] = self._combiner.identity
+                    messages[part.first : part.last] = messages[-1] = self._combiner.identity
                 self._boards[parity][way] = Board(messages, np.frombuffer(memory, np.uint8, total, messages.nbytes))
                 sender.use_board(way, self._boards[parity][way])
 
@@ -172,7 +188,7 @@ class PostOffice:
         return self._kernels[function, variant]
 
     def begin(self, superstep: int) -> None:
-        self.sender = self._senders[superstep & 1]
+        self.sender = self.senders[superstep & 1]
         self.sender.begin()
 
     def receive(self, superstep: int, delivery: Delivery) -> None:
@@ -210,8 +226,16 @@ class PostOffice:
         for log, sent in logs:
             if not delivery.pull and sent.all_chunks > sent.logged_chunks:
                 combine(log.holding(sent.all_chunks), sent.logged_chunks, sent.all_chunks)
+        empty = not any(sent.logged_chunks for sent in delivery.sent)
+        doubt = isinstance(self._combiner, IntegerSum) or any(sent.identity_sent for sent in delivery.sent)
         for way, edges, board in pulls:
-            doubt = isinstance(self._combiner, IntegerSum) or any(sent.identity_sent for sent in delivery.sent)
-            pull = self._kernel(receiving.pull_combined, (parity, way), self._receiver, self.messages, edges, board)
-            bests = np.array([sent.best for sent in delivery.sent if sent.best is not None], self._dtype)
-            pull(bests, len(bests), doubt)
+            fixed = self._receiver, self.messages, edges, board
+            if self._tiled:
+                if way not in self._tiles:
+                    self._tiles[way] = tiles.tile(edges, len(self._job.ids), self._job.folder)
+                self._kernel(receiving.pull_tiled, (parity, way), *fixed)(self._tiles[way], doubt)
+            else:
+                pull = self._kernel(receiving.pull_combined, (parity, way, empty), *fixed, Static(empty))
+                bests = np.array([sent.best for sent in delivery.sent if sent.best is not None], self._dtype)
+                pull(bests, len(bests), doubt)
+            empty = False

@@ -53,6 +53,7 @@ class Assignment:
     num_edges: int
     directed: bool
     mail: Mail
+    folder: str | None  # for what is too large for memory
     starting: Any  # None, or positions in the partition and their values
 
     def initial_values(self, schema: Schema) -> Array:

@@ -21,10 +21,10 @@ from mapreduce.packing import Packer, Unpacker, pack, unpack
 
 from ..compiler.kernels import Kernel
 from ..vertex import IN, OUT, Vertex
-from .compiled_vertex import Stage
 from .post_office import PostOffice
 from .protocol import Assignment, Delivery, Parameters, Report
 from .python_world import World
+from .sending import Stage
 from .structures import list_due, open_edges, put_to_sleep
 
 VERTICES_AT_ONCE = 1024  # whose messages exist as Python objects at one time
@@ -41,7 +41,6 @@ class PythonMode:
         outward, inward = open_edges(part.outward), open_edges(part.inward)
         self._world = World(job, self._program, outward, inward)
         self.office = PostOffice(job, outward, inward, np.dtype(np.int64), None)
-        self.office.open_boards((OUT, IN) if job.directed else (OUT,))
         self._workers = len(job.bounds) - 1
         self._values = self._starting_values()
         self._due = np.empty(part.last - part.first, np.int64)
@@ -70,6 +69,9 @@ class PythonMode:
     def set_parameters(self, parameters: Parameters) -> None:
         compute = self._program.compute
         self._compute = functools.partial(compute, **parameters.values) if parameters.values else compute
+
+    def open(self) -> None:
+        self.office.open_boards((OUT, IN) if self._job.directed else (OUT,))
 
     def receive(self, superstep: int, delivery: Delivery) -> None:
         self.office.receive(superstep, delivery)

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..compiler.primitives import Array, Native
-from .combiners import Row, identical
-from .sending import CHUNK, HEADER, Board, Log
+from ..compiler.primitives import Array, Native, prefetch, select
+from .combiners import STREAM_AHEAD, Row, identical
+from .sending import CHUNK, HEADER, LOOK_AHEAD, Board, Log
 from .structures import Edges, Inbox
+from .tiles import Tiles
 
 __native__ = True
-
-LOOK_AHEAD = 48  # edges between a prefetch and its use
 
 
 class Receiver(Native):
@@ -20,6 +19,7 @@ class Receiver(Native):
     worker: int
     first: int
     current: Array  # the vertex whose messages are being combined, for an error
+    vacant: Array  # the number of each board's last slot, which belongs to no vertex
 
     def attend(self, vertex: int) -> None:
         if self.combiner.can_fail:
@@ -33,11 +33,14 @@ class Receiver(Native):
             messages[vertex], self.inbox.counts[vertex] = message, 1
             self.inbox.due.add(vertex)
 
-    def read(self, log: Log, start: int, stop: int, visit: Any) -> None:
-        """Visit this worker's entries in a range of chunks."""
+    def read(self, log: Log, start: int, stop: int, wanted: Array, visit: Any) -> None:
+        """Visit this worker's entries in a range of chunks. A visit will use its vertex's item of `wanted`."""
         for chunk in range(start * CHUNK, stop * CHUNK, CHUNK):
             if log.targets[chunk] == self.worker:
-                for at in range(chunk + HEADER, chunk + log.targets[chunk + 1]):
+                end = chunk + log.targets[chunk + 1]
+                for at in range(chunk + HEADER, end):
+                    prefetch(log.targets, at + STREAM_AHEAD, False)
+                    prefetch(wanted, log.targets[min(at + LOOK_AHEAD, end - 1)] - self.first)
                     visit(log.targets[at] - self.first, log.messages[at])
 
 
@@ -45,37 +48,77 @@ class Receiver(Native):
 
 
 def combine_log(receiver: Receiver, messages: Array, log: Log, start: int, stop: int) -> None:
-    receiver.read(log, start, stop, lambda vertex, message: receiver.deliver(messages, vertex, message))
+    receiver.read(log, start, stop, messages, lambda vertex, message: receiver.deliver(messages, vertex, message))
 
 
 def _any_sender(board: Board, edges: Edges, vertex: int) -> Any:
     return any(board.flags[edges.others[at]] for at in range(edges.starts[vertex], edges.starts[vertex + 1]))
 
 
-def pull_combined(
-    receiver: Receiver, messages: Array, edges: Edges, board: Board, bests: Array, workers: int, doubt: bool
-) -> None:
-    """Testing a flag on each edge doubles the time, so silent senders' slots hold the identity.
+def _wake(receiver: Receiver, edges: Edges, board: Board, first_to_come: Any, doubt: bool, total_of: Any) -> None:
+    """Testing a flag on each edge doubles the time of a pull, so silent senders' slots hold the identity.
 
-    Flags are read only where the result is the identity and, given `doubt`, may yet be a message.
+    Flags are read only where the total is the identity and, given `doubt`, may yet be a message.
     """
-    combiner = receiver.combiner
-    best, last = combiner.identity, edges.starts[receiver.inbox.size]
+    inbox = receiver.inbox
+    for first in range(0, inbox.size, 64):
+        woken = 0
+        for vertex in range(first, min(first + 64, inbox.size)):
+            arrived = not identical(total_of(vertex), receiver.combiner.identity)
+            if doubt and not arrived:
+                arrived = _any_sender(board, edges, vertex)
+            inbox.counts[vertex] = arrived if first_to_come else inbox.counts[vertex] | arrived
+            woken |= arrived << (vertex & 63)
+        inbox.due.add_word(first, woken)
+
+
+def pull_combined(
+    receiver: Receiver,
+    messages: Array,
+    edges: Edges,
+    board: Board,
+    first_to_come: Any,
+    bests: Array,
+    workers: int,
+    doubt: bool,
+) -> None:
+    """`first_to_come` is a constant, which says that the inbox is empty."""
+    combiner, inbox = receiver.combiner, receiver.inbox
+    if combiner.identity is None:
+        for vertex in range(inbox.size):
+            for at in range(edges.starts[vertex], edges.starts[vertex + 1]):
+                if board.flags[edges.others[at]]:
+                    receiver.deliver(messages, vertex, board.messages[edges.others[at]])
+        return
+    best = combiner.identity
     if combiner.exact:
         for worker in range(workers):
             best = combiner.combine(best, bests[worker])
-    for vertex in range(receiver.inbox.size):
-        start, end = edges.starts[vertex], edges.starts[vertex + 1]
-        if combiner.identity is None:
-            for at in range(start, end):
-                if board.flags[edges.others[at]]:
-                    receiver.deliver(messages, vertex, board.messages[edges.others[at]])
-        else:
-            receiver.attend(vertex)
-            row = Row(board.messages, edges.others[start:], end - start, min(LOOK_AHEAD, last - end))
-            total = combiner.gather(row, best)
-            if not identical(total, combiner.identity) or (doubt and _any_sender(board, edges, vertex)):
-                receiver.deliver(messages, vertex, total)
+
+    def gather(vertex: int) -> Any:
+        receiver.attend(vertex)
+        row = Row(board.messages, edges.others[edges.starts[vertex] :], edges.degree(vertex), receiver.vacant)
+        total = combiner.gather(row, best)
+        if not first_to_come and inbox.counts[vertex]:
+            total = combiner.combine(messages[vertex], total)
+        messages[vertex] = total
+        return total
+
+    _wake(receiver, edges, board, first_to_come, doubt, gather)
+
+
+def pull_tiled(receiver: Receiver, messages: Array, edges: Edges, board: Board, tiles: Tiles, doubt: bool) -> None:
+    """As `pull_combined`, for a sum."""
+    combiner, inbox = receiver.combiner, receiver.inbox
+
+    def add(vertex: int, message: Any) -> None:
+        receiver.attend(vertex)
+        messages[vertex] = combiner.combine(messages[vertex], message)
+
+    for vertex in range(inbox.size):
+        messages[vertex] = select(inbox.counts[vertex] != 0, messages[vertex], combiner.identity)
+    tiles.gather(board.messages, messages, add)
+    _wake(receiver, edges, board, False, doubt, lambda vertex: messages[vertex])
 
 
 # Without one, each vertex's messages lie together, and the vertices in order.
@@ -89,7 +132,7 @@ def count_log(receiver: Receiver, log: Log, chunks: int) -> None:
             inbox.due.add(vertex)
         inbox.counts[vertex] += 1
 
-    receiver.read(log, 0, chunks, count)
+    receiver.read(log, 0, chunks, inbox.counts, count)
 
 
 def make_places(inbox: Inbox) -> int:
@@ -109,7 +152,7 @@ def place_log(receiver: Receiver, messages: Array, log: Log, chunks: int) -> Non
         messages[inbox.firsts[vertex] + inbox.counts[vertex]] = message
         inbox.counts[vertex] += 1
 
-    receiver.read(log, 0, chunks, place)
+    receiver.read(log, 0, chunks, inbox.firsts, place)
 
 
 def pull_each(inbox: Inbox, edges: Edges, board: Board, messages: Array) -> None:
@@ -118,6 +161,7 @@ def pull_each(inbox: Inbox, edges: Edges, board: Board, messages: Array) -> None
     for vertex in range(inbox.size):
         first = total
         for at in range(edges.starts[vertex], edges.starts[vertex + 1]):
+            prefetch(edges.others, at + STREAM_AHEAD, False)
             sender = edges.others[at]
             messages[total] = board.messages[sender]
             total += board.flags[sender]

@@ -8,20 +8,28 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..compiler.primitives import Array, Native
+from ..compiler.primitives import Array, Native, prefetch
 from ..vertex import IN, OUT
 from .combiners import identical
-from .compiled_vertex import Stage
 from .structures import Edges
 
 __native__ = True
 
 # A chunk's first two entries are its header: the receiving worker, and where its entries end.
 CHUNK, HEADER = 512, 2
-POSTED, CHUNKS, TOUCHED, SENDERS, MESSAGES, ON_BOARD, WAYS, IDENTITY_SENT, IN_ORDER, RECEIVERS = range(10)
+POSTED, CHUNKS, TOUCHED, SENDERS, LOGGED, ON_BOARD, WAYS, IDENTITY_SENT, IN_ORDER, RECEIVERS = range(10)
 COUNTERS = 10
 PUSH_FIRST = -1
+LOOK_AHEAD = 24  # messages between a prefetch and its use
 RECEIVER_BITS = 63  # further workers share a bit
+
+
+class Stage(Native):
+    """Messages in the order of sending. An address is a vertex, or `~(sender << 2 | directions)`."""
+
+    addresses: Array
+    messages: Array
+    capacity: int
 
 
 class Board(Native):
@@ -67,18 +75,40 @@ class Outbox(Native):
             self.tally[RECEIVERS] |= 1 << worker % RECEIVER_BITS
             log.targets[at], log.targets[at + 1] = worker, CHUNK
             at += HEADER
+        prefetch(log.targets, at + 64)
         log.targets[at], log.messages[at] = target, message
         self.cursors[worker] = at + 1
 
     def emit(self, log: Log, target: int, message: Any) -> None:
         if not self.is_exact():
             self.append(log, target, message)
-        elif self.pending.flags[target]:
+        elif not self.combiner.loses(message, self.pending.messages[target]):
             self.pending.messages[target] = self.combiner.combine(self.pending.messages[target], message)
-        else:
-            self.pending.flags[target], self.pending.messages[target] = 1, message
             self.touched[self.tally[TOUCHED]] = target
-            self.tally[TOUCHED] += 1
+            self.tally[TOUCHED] += 1 - self.pending.flags[target]
+            self.pending.flags[target] = 1
+
+    def reach(self, vertex: int, ways: int) -> Any:
+        return (self.outward.degree(vertex) if ways & OUT else 0) + (self.inward.degree(vertex) if ways & IN else 0)
+
+    def place(self, vertex: int, ways: int, message: Any) -> None:
+        """Put a broadcast in its sender's slot. Vertices must come in order, and each at most once."""
+        tally, slot, degree = self.tally, self.first + vertex, self.reach(vertex, ways)
+        if not degree:
+            return
+        if ways & OUT:
+            self.forward.messages[slot], self.forward.flags[slot] = message, 1
+        if ways & IN:
+            self.backward.messages[slot], self.backward.flags[slot] = message, 1
+        self.senders[tally[SENDERS]] = vertex << 2 | ways
+        tally[SENDERS] += 1
+        tally[ON_BOARD] += degree
+        if ways & ~tally[WAYS]:
+            tally[WAYS] |= ways
+        if self.has_identity() and identical(message, self.combiner.identity):
+            tally[IDENTITY_SENT] = 1
+        if self.is_exact():
+            self.best[0] = self.combiner.combine(self.best[0], message)
 
     def spread(self, log: Log, edges: Edges, vertex: int, message: Any) -> None:
         for at in range(edges.starts[vertex], edges.starts[vertex + 1]):
@@ -99,27 +129,24 @@ def post(outbox: Outbox, stage: Stage, log: Log, count: int) -> int:
     broadcasts so far are pushed, and from then on all are logged.
     """
     tally, uncombined = outbox.tally, outbox.combiner is None
-    at, senders, best = tally[POSTED], tally[SENDERS], outbox.best[0]
-    sent = on_board = used = need = 0
+    at, sent, need = tally[POSTED], 0, 0
     if outbox.lacks_room(log, count - at):
         return count - at
     while at < count:
         address, message = stage.addresses[at], stage.messages[at]
-        if address >= 0:
-            if uncombined and not tally[IN_ORDER]:
-                need = PUSH_FIRST
-                break
-            outbox.emit(log, address, message)
-            sent, at = sent + 1, at + 1
-            continue
+        if outbox.is_exact():
+            prefetch(outbox.pending.messages, stage.addresses[min(at + LOOK_AHEAD, count - 1)])
         vertex, ways = ~address >> 2, ~address & 3
-        degree = outbox.outward.degree(vertex) if ways & OUT else 0
-        degree += outbox.inward.degree(vertex) if ways & IN else 0
-        again = senders > 0 and outbox.senders[senders - 1] >> 2 == vertex
-        if again or (uncombined and tally[IN_ORDER]):
-            if uncombined and not tally[IN_ORDER]:
+        if uncombined and not tally[IN_ORDER]:
+            if address >= 0 or (tally[SENDERS] > 0 and outbox.senders[tally[SENDERS] - 1] >> 2 == vertex):
                 need = PUSH_FIRST
                 break
+            outbox.place(vertex, ways, message)
+        elif address >= 0:
+            outbox.emit(log, address, message)
+            sent += 1
+        else:
+            degree = outbox.reach(vertex, ways)
             if outbox.lacks_room(log, degree + count - at):
                 need = degree + count - at
                 break
@@ -128,23 +155,9 @@ def post(outbox: Outbox, stage: Stage, log: Log, count: int) -> int:
             if ways & IN:
                 outbox.spread(log, outbox.inward, vertex, message)
             sent += degree
-        elif degree:
-            slot = outbox.first + vertex
-            if ways & OUT:
-                outbox.forward.messages[slot], outbox.forward.flags[slot] = message, 1
-            if ways & IN:
-                outbox.backward.messages[slot], outbox.backward.flags[slot] = message, 1
-            outbox.senders[senders] = ~address
-            senders, on_board, used = senders + 1, on_board + degree, used | ways
-            if outbox.has_identity() and identical(message, outbox.combiner.identity):
-                tally[IDENTITY_SENT] = 1
-            if outbox.is_exact():
-                best = outbox.combiner.combine(best, message)
         at += 1
-    tally[POSTED], tally[SENDERS], outbox.best[0] = at if need else 0, senders, best
-    tally[MESSAGES] += sent + on_board
-    tally[ON_BOARD] += on_board
-    tally[WAYS] |= used
+    tally[POSTED] = at if need else 0
+    tally[LOGGED] += sent
     return need
 
 
@@ -164,7 +177,7 @@ def seal(outbox: Outbox, log: Log) -> int:
         for at in range(outbox.tally[TOUCHED]):
             target = outbox.touched[at]
             outbox.append(log, target, outbox.pending.messages[target])
-            outbox.pending.flags[target] = 0
+            _vacate(outbox, outbox.pending, target)
         outbox.tally[TOUCHED] = 0
     for worker in range(outbox.workers):
         end = outbox.cursors[worker] & (CHUNK - 1)

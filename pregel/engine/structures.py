@@ -41,6 +41,12 @@ class VertexSet(Native):
             self.summary[vertex >> 12] |= 1 << (vertex >> 6 & 63)
         self.words[vertex >> 6] = word | 1 << (vertex & 63)
 
+    def add_word(self, first: int, members: int) -> None:
+        """Those of the 64 vertices from `first` whose bits are set."""
+        if members:
+            self.words[first >> 6] |= members
+            self.summary[first >> 12] |= 1 << (first >> 6 & 63)
+
     def remove(self, vertex: int) -> None:
         word = self.words[vertex >> 6] = self.words[vertex >> 6] & ~(1 << (vertex & 63))
         if word == 0:

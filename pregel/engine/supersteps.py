@@ -91,7 +91,7 @@ def run(
     plan = Execution.of(execution, size * (COMPILED_COST if compiled else PYTHON_COST))
     with plan.pool().actors(Worker, _assign(definition, graph, values, plan)) as workers:
         # One worker goes first, so that the others find its machine code in the cache.
-        if compiled and (obstacle := workers.call("prepare", True, parameters, only=[0])[0]):
+        if compiled and (obstacle := workers.call("compile", True, parameters, only=[0])[0]):
             if mode == "compiled":
                 raise ProgramError(_cannot_compile(definition, obstacle))
             warn(_cannot_compile(definition, obstacle, ", so it runs in Python, more slowly"))
@@ -118,8 +118,8 @@ def _assign(definition: Definition, graph: Graph, values: Any, plan: Execution) 
     bounds = [*(part.first for part in partitions), graph.num_vertices]
     starting = deal_values(values, definition.value, graph._ids, bounds)
     shipped = Shipped(definition, f"the program {definition.name}")
-    mail = Mail.create(len(partitions), plan.folder_for(32 * graph.num_edges))
-    common = graph._ids, graph.num_edges, graph.directed, mail
+    folder = plan.folder_for(32 * graph.num_edges)
+    common = graph._ids, graph.num_edges, graph.directed, Mail.create(len(partitions), folder), folder
     return [(Assignment(shipped, at, bounds, part, *common, starting[at]),) for at, part in enumerate(partitions)]
 
 

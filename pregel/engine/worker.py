@@ -24,8 +24,8 @@ class Worker:
         self._partials = np.zeros((blocks, len(self._empty)))
         self._mode: CompiledMode | PythonMode | None = None
 
-    def prepare(self, compiled: bool, parameters: Shipped[Parameters]) -> Site | None:
-        """Get ready to run with these parameters. Gives what is in the way of compiling, if anything."""
+    def compile(self, compiled: bool, parameters: Shipped[Parameters]) -> Site | None:
+        """Gives what is in the way of compiling with these parameters, if anything."""
         try:
             if self._mode is None or isinstance(self._mode, CompiledMode) != compiled:
                 self._mode = CompiledMode(self._job, self._partials) if compiled else PythonMode(self._job)
@@ -33,6 +33,13 @@ class Worker:
         except Unsupported as error:
             return error.site
         return None
+
+    def prepare(self, compiled: bool, parameters: Shipped[Parameters]) -> Site | None:
+        """Compile, and then get ready for a superstep."""
+        obstacle = self.compile(compiled, parameters)
+        if self._mode is not None and obstacle is None:
+            self._mode.open()
+        return obstacle
 
     def step(
         self, superstep: int, pull: bool, sent: list[Any], aggregated: tuple[float, ...], wake: bool
