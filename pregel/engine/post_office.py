@@ -118,7 +118,7 @@ class PostOffice:
         self._edges = {OUT: outward, IN: inward}
         size, total = job.partition.last - job.partition.first, len(job.ids)
         firsts = np.zeros(size, np.int64) if combiner is None else None
-        self.inbox = Inbox(size, np.zeros(size, np.uint32), firsts, new_vertex_set(size))
+        self.inbox = Inbox(size, np.zeros(size, np.uint32 if combiner is None else np.uint8), firsts, new_vertex_set(size))
         self.messages = np.zeros(max(size, 1), dtype)
         self.current = np.zeros(1, np.int64)
         self.wake_all()
@@ -140,7 +140,7 @@ class PostOffice:
                 inward=inward,
                 forward=unused,
                 backward=unused,
-                senders=np.empty(size, np.int64),
+                senders=np.empty(size, np.uint32 if size <= 1 << 30 else np.int64),
                 best=np.zeros(1, dtype),
                 tally=np.zeros(sending.COUNTERS, np.int64),
                 owners=owners.astype(np.uint8),

@@ -8,7 +8,7 @@ from ..compiler.primitives import Array, Native, prefetch, select
 from .combiners import STREAM_AHEAD, Row, identical
 from .sending import CHUNK, HEADER, LOOK_AHEAD, Board, Log
 from .structures import Edges, Inbox
-from .tiles import Tiles
+from .tiles import FEWEST_VERTICES, LINE, Tiles
 
 __native__ = True
 
@@ -90,6 +90,9 @@ def pull_combined(
                 if board.flags[edges.others[at]]:
                     receiver.deliver(messages, vertex, board.messages[edges.others[at]])
         return
+    # The slots were written by other cores, and come over faster in order than at random.
+    for slot in range(0, min(receiver.vacant[0], FEWEST_VERTICES), LINE):
+        prefetch(board.messages, slot)
     best = combiner.identity
     if combiner.exact:
         for worker in range(workers):
