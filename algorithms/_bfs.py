@@ -24,12 +24,20 @@ def hops(v: pregel.Vertex, messages: Sequence[bool], source: pregel.Id) -> None:
     v.vote_to_halt()
 
 
-def bfs(graph: pregel.Graph, source: pregel.Id, **options: Any) -> pregel.Result:
+def bfs(graph: pregel.Graph, source: pregel.Id, engine: str = "pregel", **options: Any) -> pregel.Result:
     """Count the hops from a source. Column: ``hops``, which is None where there is no path.
+
+    Parameters
+    ----------
+    engine : {"pregel", "mapreduce", "dataflow"}
 
     Examples
     --------
     >>> bfs(pregel.Graph.from_edges([(1, 2), (2, 3), (4, 1)]), source=1).to_dict()
     {1: 0, 2: 1, 3: 2, 4: None}
     """
+    if engine != "pregel":
+        from ._jobs import spreading
+
+        return spreading.bfs(graph, engine, options, source, UNREACHED)._named("hops", none=UNREACHED)
     return pregel.run(hops, graph, params={"source": source}, **options)._named("hops", none=UNREACHED)

@@ -21,12 +21,20 @@ def smallest_id(v: pregel.Vertex, messages: Sequence[pregel.Id]) -> None:
     v.vote_to_halt()
 
 
-def connected_components(graph: pregel.Graph, **options: Any) -> pregel.Result:
+def connected_components(graph: pregel.Graph, engine: str = "pregel", **options: Any) -> pregel.Result:
     """Label each vertex with the smallest id in its component. Column: ``component``.
+
+    Parameters
+    ----------
+    engine : {"pregel", "mapreduce", "dataflow"}
 
     Examples
     --------
     >>> connected_components(pregel.Graph.from_edges([(2, 1), (3, 4)])).to_dict()
     {1: 1, 2: 1, 3: 3, 4: 3}
     """
+    if engine != "pregel":
+        from ._jobs import spreading
+
+        return spreading.connected_components(graph, engine, options)._named("component")
     return pregel.run(smallest_id, graph, **options)._named("component")

@@ -45,6 +45,8 @@ def pagerank(
     damping: float = 0.85,
     tolerance: float = 1e-10,
     iterations: int | None = None,
+    *,
+    engine: str = "pregel",
     **options: Any,
 ) -> pregel.Result:
     """Rank the vertices by the links that lead to them. Weights are ignored. Column: ``rank``.
@@ -57,6 +59,8 @@ def pagerank(
         Stop when the ranks change by less than this, summed over all vertices.
     iterations : int, optional
         Make exactly this many updates instead.
+    engine : {"pregel", "mapreduce", "dataflow"}
+        The last two run a job for each iteration: through files, or with the state in memory.
 
     Examples
     --------
@@ -68,14 +72,21 @@ def pagerank(
     if iterations is not None:
         if not isinstance(iterations, numbers.Integral) or not 0 <= iterations < 2**63:
             raise pregel.InputError(f"iterations must be a whole number, 0 or more, not {brief(iterations)}")
-        params = {"damping": float(damping), "tolerance": 0.0, "rounds": int(iterations)}
-        return pregel.run(rank, graph, params=params, **options)._named("rank")
+        return _run(graph, engine, options, damping=float(damping), tolerance=0.0, rounds=int(iterations))
     if not (isinstance(tolerance, numbers.Real) and tolerance > 0):
         raise pregel.InputError(f"tolerance must be a number above 0, not {brief(tolerance)}")
     # Past this many rounds, what is left of the change is rounding, or a walk that cycles.
     enough = math.log(min(tolerance, 1) / 2) / math.log(damping) if 0 < damping < 1 else UNDAMPED_LIMIT
-    params = {"damping": float(damping), "tolerance": float(tolerance), "rounds": math.ceil(enough) + 10}
-    result = pregel.run(rank, graph, params=params, **options)
+    rounds = math.ceil(enough) + 10
+    result = _run(graph, engine, options, damping=float(damping), tolerance=float(tolerance), rounds=rounds)
     if result.ending == "halted" and graph.num_vertices:
         warn(f"PageRank did not settle: the ranks still change by {result.steps[-1].aggregated['change']:.2g}")
-    return result._named("rank")
+    return result
+
+
+def _run(graph: pregel.Graph, engine: str, options: dict[str, Any], **params: Any) -> pregel.Result:
+    if engine == "pregel":
+        return pregel.run(rank, graph, params=params, **options)._named("rank")
+    from ._jobs import pagerank
+
+    return pagerank.pagerank(graph, engine, options, **params)._named("rank")

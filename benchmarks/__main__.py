@@ -10,8 +10,9 @@ from pathlib import Path
 
 from . import measuring
 
-SUITES = ("engine", "end_to_end", "tables", "classic")
+SUITES = ("engine", "algorithms", "end_to_end", "iterations", "tables", "classic")
 PACKAGES = ("numpy", "scipy", "polars", "pyarrow", "llvmlite", "duckdb", "mrjob", "pyspark")
+PACKAGES += ("python-graphblas", "networkit", "igraph", "networkx")
 
 
 def machine():
@@ -32,7 +33,8 @@ print(machine())
 for choice in arguments.suites or SUITES:
     name, _, only = choice.partition(":")
     suite = importlib.import_module(f".{name}", __package__)
-    print(f"\n### {suite.__doc__.strip('.')}\n\n| Work | Ours | Peer | Its figure | Ratio | Target |\n{'|---' * 6}|")
+    columns = getattr(suite, "COLUMNS", ("Work", "Ours", "Peer", "Its figure", "Ratio", "Target"))
+    print(f"\n### {suite.__doc__.strip('.')}\n\n| {' | '.join(columns)} |\n{'|---' * len(columns)}|")
     for benchmark in suite.BENCHMARKS:
         if only in benchmark.__name__:
             for row in benchmark():

@@ -1,5 +1,6 @@
 """Whole processes."""
 
+import functools
 import os
 import tempfile
 
@@ -7,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from . import inputs
-from .measuring import SCRIPTS, alone, compared, peak_memory, process, race
+from .measuring import SCRIPTS, alone, compared, peak_memory, process, race, watch
 
 OURS, THEIRS = inputs.DATA / "ours.csv", inputs.DATA / "theirs.csv"
 
@@ -16,29 +17,47 @@ def command(graph, *options):
     return "-m", "pregel", "run", "pagerank", graph, "--param", "iterations=20", "--output", OURS, *options
 
 
-def same_ranks(*outputs):
-    np.testing.assert_allclose(pl.read_csv(OURS).to_numpy(), pl.read_csv(THEIRS).to_numpy(), rtol=1e-9)
+def same_ranks(*outputs, close=1e-9):
+    np.testing.assert_allclose(pl.read_csv(OURS).to_numpy(), pl.read_csv(THEIRS).to_numpy(), rtol=close)
 
 
 def text_to_ranks():
-    ours, theirs = race(
-        process(*command(inputs.yardstick(), "--workers", 2)),
-        process(SCRIPTS / "scipy_pagerank.py", inputs.yardstick(), THEIRS, 20),
-        check=same_ranks,
-    )
-    yield compared("Text file to ranks file", ours, "pyarrow and SciPy", theirs, most=2.5)
+    path = inputs.yardstick()
+    us = process(*command(path, "--workers", 2))
+    ours, theirs = race(us, process(SCRIPTS / "scipy_pagerank.py", path, THEIRS, 20), check=same_ranks)
+    yield compared("Text file to ranks file", ours, "pyarrow and SciPy", theirs, most=1.5)
+    for peer, close in (("NetworKit", 1e-9), ("igraph", 1e-3)):  # igraph always goes on until the ranks settle
+        script = process(SCRIPTS / f"{peer.lower()}_pagerank.py", path, THEIRS, 20)
+        ours, theirs = race(us, script, check=functools.partial(same_ranks, close=close), times=3, warm_up=False)
+        yield compared("Text file to ranks file", ours, peer, theirs, most=0.333)
+
+
+def ten_times():
+    large, small = (process(*command(path, "--workers", 2)) for path in (inputs.ten_yardsticks(), inputs.yardstick()))
+    large, small = race(large, small, times=3, warm_up=False)
+    yield compared("The same, with 10 times the edges", large, "the yardstick", small, most=15)
 
 
 def memory():
-    edges, tiny = inputs.adjacency(inputs.yardstick()).nnz, inputs.generated("path-9.txt", "path", "--vertices", 9)
+    tiny = inputs.generated("path-9.txt", "path", "--vertices", 9)
 
-    def per_edge(arguments):
-        return [(peak_memory(*arguments(inputs.yardstick())) - peak_memory(*arguments(tiny))) / edges]
+    def per_edge(measure, path):
+        edges = pl.scan_csv(path, has_header=False).select(pl.len()).collect().item()
+        return [(measure(path) - measure(tiny)) / edges]
 
-    ours = per_edge(lambda graph: command(graph, "--workers", 2))
-    theirs = per_edge(lambda graph: (SCRIPTS / "scipy_pagerank.py", graph, THEIRS, 20))
-    yield compared("Peak memory above idle, an edge", ours, "pyarrow and SciPy", theirs, unit="bytes")
-    yield alone("Peak memory above idle, an edge", ours, "bytes", most=40)
+    def peak(path):
+        return peak_memory(*command(path, "--workers", 2))
+
+    def loaded(path):
+        script = "import pregel, sys, time; graph = pregel.read(sys.argv[1], workers=2); time.sleep(1)"
+        shared, private = watch("-c", script, path)[-60]
+        return shared + sum(private)
+
+    ours, work = per_edge(peak, inputs.yardstick()), "Peak memory above idle, an edge"
+    theirs = per_edge(lambda path: peak_memory(SCRIPTS / "scipy_pagerank.py", path, THEIRS, 20), inputs.yardstick())
+    yield compared(work, ours, "pyarrow and SciPy", theirs, unit="bytes")
+    yield alone("The same, with 10 times the edges", per_edge(peak, inputs.ten_yardsticks()), "bytes", most=32)
+    yield alone("The same, once loaded", per_edge(loaded, inputs.ten_yardsticks()), "bytes", most=12)
 
 
 def start_up():
@@ -55,4 +74,4 @@ def start_up():
     yield alone("`pregel --help`", help, "s")
 
 
-BENCHMARKS = [text_to_ranks, memory, start_up]
+BENCHMARKS = [text_to_ranks, ten_times, memory, start_up]

@@ -6,22 +6,57 @@ import pregel
 
 from . import inputs, measuring, programs
 from .measuring import alone, compared, race
-from .scripts.scipy_pagerank import power_iteration
+from .peers import GraphBLAS, SciPy
 
 
 def values(result):
     return result.to_polars()[:, 1].to_numpy()
 
 
+def same(*results):
+    first, *others = (values(result) if isinstance(result, pregel.Result) else result for result in results)
+    for other in others:
+        np.testing.assert_allclose(other, first, rtol=1e-9)
+
+
+def running(program, path, workers=2, **options):
+    graph = pregel.read(path, workers=workers)
+    return lambda: pregel.run(program, graph, workers=workers, **options)
+
+
 def pagerank():
-    graph, matrix = pregel.read(inputs.yardstick(), workers=2), inputs.adjacency(inputs.yardstick())
-    incoming, degrees = matrix.T.tocsr(), np.diff(matrix.indptr)
-    ours, theirs = race(
-        lambda: pregel.run(programs.rank, graph, workers=2),
-        lambda: power_iteration(incoming, degrees, 20),
-        check=lambda result, ranks: np.testing.assert_allclose(values(result), ranks, rtol=1e-9),
+    path = inputs.yardstick()
+    peers = (peer(inputs.adjacency(path), 0).pagerank()[0] for peer in (SciPy, GraphBLAS))
+    two, one, scipy, graphblas = race(*(running(programs.rank, path, n) for n in (2, 1)), *peers, check=same)
+    yield compared("PageRank, 20 rounds", two, "SciPy", scipy, most=0.6)
+    yield compared("PageRank, 20 rounds", two, "python-graphblas", graphblas, most=1)
+    yield compared("The same with 1 worker", one, "2 workers", two, least=1.7)
+
+
+def other_forms():
+    forms = programs.rank, programs.rank_by_edge, programs.rank_uncombined, programs.rank_by_weight
+    broadcast, *others = race(*(running(form, inputs.yardstick()) for form in forms), times=3, check=same)
+    yield compared("With a `send` for each edge", others[0], "the broadcast form", broadcast, most=4)
+    yield compared("With no combiner", others[1], "the broadcast form", broadcast, most=4)
+    yield compared("With a different message for each edge", others[2], "the broadcast form", broadcast)
+
+
+def python_mode():
+    matrix = inputs.adjacency(inputs.yardstick())
+    incoming, vertices = matrix.T.tocsr(), np.arange(matrix.shape[0]).astype(object)
+    sources = [vertices[row].tolist() for row in np.split(incoming.indices, incoming.indptr[1:-1])]
+    degrees = np.diff(matrix.indptr).tolist()
+    ours = (running(programs.rank, inputs.yardstick(), n, mode="python", params={"rounds": 3}) for n in (2, 1))
+    two, one, theirs = race(
+        *ours, lambda: programs.rank_by_hand(sources, degrees, 3), check=same, times=1, warm_up=False
     )
-    yield compared("PageRank, 20 rounds", ours, "SciPy", theirs, most=0.8)
+    yield compared("In Python mode, 3 rounds", two, "a loop over adjacency lists", theirs, most=3)
+    yield compared("The same with 1 worker", one, "a loop over adjacency lists", theirs)
+
+
+def ten_times():
+    large, small = race(*(running(programs.rank, p) for p in (inputs.ten_yardsticks(), inputs.yardstick())), times=3)
+    yield compared("PageRank on 10 times the edges", large, "the yardstick", small, most=15)
 
 
 def sparse_supersteps():
@@ -38,4 +73,4 @@ def sparse_supersteps():
     yield alone(work, large, "µs", most=300)
 
 
-BENCHMARKS = [pagerank, sparse_supersteps]
+BENCHMARKS = [pagerank, other_forms, python_mode, ten_times, sparse_supersteps]

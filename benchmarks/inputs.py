@@ -1,6 +1,7 @@
 """The benchmarks' inputs, made once and kept in benchmarks/data."""
 
 import functools
+import os
 from pathlib import Path
 
 import numpy as np
@@ -25,7 +26,21 @@ def yardstick():
     return generated("rmat-20.txt", "rmat", "--scale", 20)
 
 
-@functools.cache
+def ten_yardsticks():
+    return generated("rmat-23.txt", "rmat", "--scale", 23, "--edge-factor", 20)
+
+
+def wiki_vote():
+    """From the folder of public data that the tests use."""
+    path = DATA / "wiki-Vote.txt"
+    if not path.exists():
+        public = Path(os.environ.get("PREGEL_TEST_DATA", DATA.parents[2] / "shared" / "data"))
+        edges = np.loadtxt(public / "graphs" / "wiki-Vote.txt.gz", int)
+        np.savetxt(path, edges, "%d")
+    return path
+
+
+@functools.lru_cache(1)
 def adjacency(path):
     """The matrix, with rows and columns in id order, read without pregel."""
     ends = pl.read_csv(path, separator=" ", has_header=False).to_numpy().T

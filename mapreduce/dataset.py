@@ -44,8 +44,8 @@ class Dataset:
     [('be', 2), ('not', 1), ('or', 1), ('to', 2)]
     """
 
-    def __init__(self, node: nodes.Node) -> None:
-        self._node = node
+    def __init__(self, node: nodes.Node, report: Report | None = None) -> None:
+        self._node, self._report = node, report  # of the job that persisted it
 
     def __repr__(self) -> str:
         return f"<Dataset: {type(self._node).__name__.lower()}; see explain()>"
@@ -191,7 +191,7 @@ class Dataset:
 
     def persist(self, **execution: Any) -> Dataset:
         """Run the job now, and give a dataset that reads its result. That is freed with the dataset."""
-        return Dataset(actions.persist(self._node, execution)[0])
+        return Dataset(*actions.persist(self._node, execution))
 
     def explain(self, **execution: Any) -> str:
         """The stages, and the reason for each choice. It reads the inputs, but calls none of your functions."""

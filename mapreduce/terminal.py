@@ -8,7 +8,9 @@ from typing import Any, TextIO
 from .errors import printable
 
 
-def show(names: Sequence[str], rows: Iterable[Sequence[Any]], file: TextIO | None = None) -> None:
+def show(
+    names: Sequence[str], rows: Iterable[Sequence[Any]], file: TextIO | None = None, figures_from: int | None = None
+) -> None:
     """Cells are shown as text, whatever markup or control characters they hold."""
     from rich.console import Console
     from rich.table import Table
@@ -17,8 +19,18 @@ def show(names: Sequence[str], rows: Iterable[Sequence[Any]], file: TextIO | Non
     rows = list(rows)
     table = Table(box=None, show_header=any(names), pad_edge=False)
     for at, name in enumerate(names):
-        numeric = all(isinstance(row[at], int | float | None) for row in rows)
+        numeric = (figures_from is not None and at >= figures_from) or all(
+            isinstance(row[at], int | float | None) for row in rows
+        )
         table.add_column(Text(printable(name)), justify="right" if numeric else "left", overflow="fold")
     for row in rows:
         table.add_row(*(Text(f"{x:.6g}" if isinstance(x, float) else printable(str(x), 200)) for x in row))
     Console(file=file, highlight=False).print(table)
+
+
+def size_text(size: float) -> str:
+    for unit in ("bytes", "kB", "MB", "GB"):
+        if size < 999.5:
+            return f"{size:.3g} {unit}"
+        size /= 1000
+    return f"{size:.3g} TB"

@@ -110,6 +110,11 @@ class Graph:
         weights = ", weighted" if self._description.weighted else ""
         return f"<Graph: {self.num_vertices:,} vertices, {self.num_edges:,} edges, {kind}{weights}>"
 
+    def _matrix(self, weighted: bool) -> Any:
+        from .matrices import adjacency_matrix
+
+        return adjacency_matrix(self._partitions, weighted)
+
     def _partitioned(self, execution: Execution) -> list[Partition]:
         """One partition for each worker. A new layout replaces the old, so the edges are held once."""
         partitions, count = self._partitions, execution.pool().size

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import heapq
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from mapreduce.arrays import Array
 from mapreduce.errors import InputError, brief, unknown
+from mapreduce.extras import require
 from mapreduce.io.output import PathLike
 
 from .graph import Graph
@@ -26,6 +27,16 @@ class Superstep:
     messages: int  # sent, before combining
     aggregated: dict[str, float]
     seconds: float
+
+
+@dataclass
+class Cost:
+    """What `pregel compare` shows of a run."""
+
+    compile_seconds: float = 0.0
+    bytes_shuffled: int = 0
+    bytes_written: int = 0
+    work: list[int] = field(default_factory=list)  # in each superstep: vertices run and messages sent, or rows read
 
 
 @dataclass(frozen=True)
@@ -48,12 +59,15 @@ class Result:
     steps : list
         For each superstep: ``active``, ``messages``, ``aggregated`` and ``seconds``.
     mode : {"compiled", "python"}
+        Or the engine, if a built-in ran on another.
     graph : Graph
     """
 
-    def __init__(self, graph: Graph, column: Column, ending: str, steps: list[Superstep], mode: str) -> None:
+    def __init__(
+        self, graph: Graph, column: Column, ending: str, steps: list[Superstep], mode: str, cost: Cost
+    ) -> None:
         self.graph, self.ending, self.steps, self.mode = graph, ending, steps, mode
-        self._column = column
+        self._column, self._cost = column, cost
 
     @property
     def supersteps(self) -> int:
@@ -125,10 +139,7 @@ class Result:
 
     def to_pandas(self) -> Any:
         """`to_polars` as a pandas table."""
-        try:
-            import pandas  # noqa: F401
-        except ImportError:
-            raise ImportError("to_pandas needs pandas: pip install pandas") from None
+        require("pandas", "to_pandas", "formats")
         return self.to_polars().to_pandas()
 
     def write(self, path: PathLike) -> None:

@@ -11,6 +11,7 @@ from reference import interpret
 from strategies import graphs
 
 import pregel
+from pregel.engine import tiles
 
 NUMBERS = [
     *("v.value", "v.superstep", "v.out_degree", "v.in_degree", "v.num_edges", "len(messages)", "0"),
@@ -122,3 +123,27 @@ def test_the_same_bits_for_any_workers_and_any_row_order(skewed_edges, compute, 
     for found in outcomes.values():
         assert all(other == found[0] for other in found)
     np.testing.assert_allclose(outcomes["compiled"][0][0], outcomes["python"][0][0], rtol=1e-12)
+
+
+def test_sums_over_a_graph_that_is_large_enough_for_tiles():
+    n, rng = 1_600_000, np.random.default_rng(2)
+    edges = (rng.random((2_600_000, 2)) ** 2 * n).astype(int)
+    assert tiles.are_worthwhile(n, len(edges))
+    graph = pregel.Graph.from_edges(edges, vertices=np.arange(n))
+
+    @pregel.program(value=float, combine="sum")
+    def add_up(v, messages):
+        if v.superstep == 0 and v.id % 5:
+            v.send_to_neighbors(1 / v.id, "both")
+            if v.id % 3 == 0:
+                v.send(0, 1.0)
+        v.value = messages[0] if messages else -1.0
+        v.vote_to_halt()
+
+    senders, receivers = np.concatenate((edges, edges[:, ::-1])).T
+    sent = senders % 5 > 0
+    expected = np.bincount(receivers[sent], 1 / senders[sent], n)
+    expected[0] += sum(id % 5 > 0 for id in range(0, n, 3))
+    first, second = (pregel.run(add_up, graph, workers=w).to_polars()["value"] for w in (0, 3))
+    assert first.equals(second)
+    np.testing.assert_allclose(first, np.where(expected > 0, expected, -1), rtol=1e-12)

@@ -199,3 +199,16 @@ def test_no_records_make_an_empty_table_of_any_columns():
 def test_map_batches():
     doubled = in_tasks(pl.DataFrame({"n": range(9)})).map_batches(lambda frame: frame.select(m=pl.col("n") * 2))
     assert doubled.filter(pl.col("m") > 12).collect(workers=2) == [{"m": 14}, {"m": 16}]
+
+
+@given(
+    st.sampled_from([0, 2**63 - 9, -(2**63)]), st.lists(st.tuples(st.integers(0, 8), st.integers(-5, 5)), min_size=3)
+)
+def test_keys_that_lie_close_together(low, pairs):
+    rows = [{"key": low + key, "x": x} for key, x in pairs]
+    groups = mr.from_items(pl.DataFrame(rows)).group_by("key").agg(sum=mr.sum("x"), least=mr.min("x"))
+    asked = [low, low + 4, low + 8, 0, 2**63 - 1, -(2**63)]
+    found = mr.from_items(pl.DataFrame({"key": asked})).join(groups, on="key", how="left").to_polars().rows()
+    own = [[row["x"] for row in rows if row["key"] == key] for key in asked]
+    expected = [(key, sum(xs) if xs else None, min(xs, default=None)) for key, xs in zip(asked, own, strict=True)]
+    assert sorted(found) == sorted(expected)

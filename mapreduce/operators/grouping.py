@@ -12,6 +12,7 @@ import polars as pl
 from ..budget import Budget
 from ..errors import InputError, ProgramError, brief
 from ..spills import weigh
+from . import dense
 from .frames import Frames, conform, gathered, joined, take_within
 from .partitioning import hash_rows
 from .sorting import Order, sort
@@ -29,6 +30,8 @@ class Grouping:
         if not self.merges or not len(frame):
             return frame.unique(maintain_order=True)
         narrow = pl.DataFrame([_narrowed(column) for column in frame])
+        if len(self.keys) == 1 and (found := dense.reduce(narrow, self.keys[0], self.merges)) is not None:
+            return conform(found, frame.clear())
         plain_keys = all(_is_plain(narrow[key].dtype) or narrow[key].dtype == pl.String for key in self.keys)
         plain_values = (
             _is_plain(narrow[n].dtype) or (narrow[n].dtype, how) == (pl.Float64(), "sum") for n, how in self.merges

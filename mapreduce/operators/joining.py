@@ -12,6 +12,7 @@ import polars as pl
 
 from ..budget import Budget
 from ..spills import Chunk, Spill, weigh
+from . import dense
 from .frames import Frames, conform, gathered, take_within
 from .sorting import Order, sort
 
@@ -49,7 +50,7 @@ def probe(join: Joining, right: pl.DataFrame, lefts: Frames) -> Frames:
     if how in ("inner", "left") and right[key].n_unique() < len(right):
         counts = right.group_by(key).len(f"{key} count")
     # Polars builds its hash table for each call, so a call should have enough rows to pay for that.
-    for batch in gathered(lefts, min(4 * weigh(right), join.budget.held)):
+    for batch in gathered(lefts, min(max(4 * weigh(right), join.budget.batch), join.budget.held)):
         for left in (
             [batch] if counts is None else _bounded(batch, counts, join.budget.batch // (8 * join.result.width))
         ):
@@ -66,7 +67,8 @@ def _in_memory(left: pl.DataFrame, right: pl.DataFrame, key: str, how: Any, uniq
         import pyarrow.compute
 
         # The commonest join is a look-up, and as one it takes a third of the time.
-        places = pl.Series(pyarrow.compute.index_in(left[key].to_arrow(), right[key].to_arrow(), skip_nulls=True))
+        if (places := dense.positions(left[key], right[key])) is None:
+            places = pl.Series(pyarrow.compute.index_in(left[key].to_arrow(), right[key].to_arrow(), skip_nulls=True))
         if how == "inner" and places.null_count():
             left, places = left.filter(places.is_not_null()), places.drop_nulls()
         return left.hstack([column.gather(places) for column in right if column.name != key])

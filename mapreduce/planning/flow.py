@@ -66,11 +66,3 @@ def reading(chunks: Sequence[Sequence[Chunk]], like: Flow, label: str) -> Flow:
     tasks = [Task(partial(load_chunks, list(own), like.empty)) for own in chunks]
     size = sum(chunk.weight for own in chunks for chunk in own)
     return replace(like, tasks=tasks, size=size, label=label, repeatable=True)
-
-
-def size_text(size: float) -> str:
-    for unit in ("bytes", "kB", "MB", "GB"):
-        if size < 1000:
-            return f"{size:.3g} {unit}"
-        size /= 1000
-    return f"{size:.3g} TB"

@@ -15,9 +15,10 @@ from ..operators.frames import TypeClash, common_type, keep_columns
 from ..operators.grouping import Grouping
 from ..operators.joining import MIRRORED, Joining
 from ..operators.partitioning import ByBucket, ByHash, Replicating, Spreading
+from ..terminal import size_text
 from . import nodes
 from .columns import right_names
-from .flow import Flow, Task, size_text
+from .flow import Flow, Task
 from .job import Job
 
 LARGEST_BROADCAST = 8 << 20  # past this, each task's own hash table costs more than a shuffle

@@ -89,6 +89,10 @@ def start(count: int) -> list[_Worker]:
         return _workers[:count]
 
 
+def process_ids() -> list[int]:
+    return [worker.process.pid for worker in list(_workers)]
+
+
 @atexit.register
 def stop_all() -> None:
     while _workers:

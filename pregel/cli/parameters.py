@@ -6,7 +6,7 @@ import ast
 import inspect
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -15,6 +15,9 @@ from mapreduce.errors import InputError, brief, unknown
 if TYPE_CHECKING:
     from ..definition import Parameter
 
+Pairs = Annotated[
+    list[str] | None, typer.Option("--param", "-p", metavar="NAME=VALUE", help="A parameter. May be repeated.")
+]
 WORDS = {"true": True, "false": False, "none": None}
 
 

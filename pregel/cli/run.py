@@ -23,10 +23,7 @@ def run(
     reading: Reading,
     program: Annotated[str, typer.Argument(help="An algorithm from `pregel list`, or FILE.py:NAME.")],
     graph: GraphPath,
-    param: Annotated[
-        list[str] | None,
-        typer.Option("--param", "-p", metavar="NAME=VALUE", help="A parameter. May be repeated."),
-    ] = None,
+    param: parameters.Pairs = None,
     output: Annotated[
         str | None,
         typer.Option("--output", "-o", help="A .csv, .tsv, .parquet or .jsonl file for the result."),

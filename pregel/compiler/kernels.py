@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import struct
 import threading
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -18,6 +19,12 @@ from .types import BOOL, FLOAT, INT, Const, Pointer, Product, Type, fits
 
 _loaded: dict[str, tuple[Any, cache.MachineCode]] = {}
 _llvm_lock = threading.Lock()
+_seconds = 0.0
+
+
+def seconds_compiling() -> float:
+    """What this process has spent so far on compiling kernels, and on loading them."""
+    return _seconds
 
 
 def _describe(argument: Any, words: list[int]) -> Type:
@@ -41,6 +48,8 @@ def _describe(argument: Any, words: list[int]) -> Type:
 
 
 def _obtain(function: Callable[..., Any], signature: Product) -> tuple[Any, cache.MachineCode]:
+    global _seconds
+    started = time.perf_counter()
     from . import machine
 
     with _llvm_lock:
@@ -54,6 +63,7 @@ def _obtain(function: Callable[..., Any], signature: Product) -> tuple[Any, cach
                 entry = cache.MachineCode(machine.build(assembly), sites, notes)
                 cache.keep(key, entry)
             _loaded[key] = machine.load(entry.code), entry
+        _seconds += time.perf_counter() - started
         return _loaded[key]
 
 

@@ -30,9 +30,11 @@ class Barrier:
             if wake or self._pull or until >= superstep or self._receivers >> worker % RECEIVER_BITS & 1
         ]
         arguments = superstep, self._pull, list(map(tuple, self._sent)), aggregated, wake
+        self.seconds_compiling = 0.0
         reports = [IDLE] * len(self._needed_until)
         for worker, reply in zip(called, self._workers.call("step", *arguments, only=called), strict=True):
-            report = reports[worker] = Report._make((*reply[:-1], Sent(*reply[-1])))
+            report = reports[worker] = Report._make((*reply[:-2], Sent(*reply[-2])))
+            self.seconds_compiling = max(self.seconds_compiling, reply[-1])
             if report.awake or report.sent.messages:
                 self._needed_until[worker] = superstep + 2
         self._route([report.sent for report in reports])
@@ -55,4 +57,5 @@ class Barrier:
             sent[worker] = pushed._replace(payload_bytes=sent[worker].payload_bytes)
         for part in sent:
             self._receivers |= part.receivers
+        self.bytes_sent = sum(part.size + part.payload_bytes for part in sent)
         self._sent = sent if messages else []

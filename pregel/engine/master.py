@@ -77,16 +77,9 @@ class Master:
         self._last_seen, positions = seen, {}
         for name, parameter in declared.items():
             if parameter.is_id and not (values[name] is None and parameter.default is None):
-                positions[name] = self._position(name, values[name])
+                positions[name] = find_vertex(self._ids, name, values[name])
                 values[name] = self._ids[positions[name]]
         return Shipped(Parameters(values, positions), f"a parameter of {self._name}")
-
-    def _position(self, name: str, id: Any) -> int:
-        position = None if isinstance(id, bool) else self._ids.find(id)
-        if position is None:
-            kind = "" if self._ids.is_kind_of(id) else f": its ids are {'text' if self._ids.is_text else 'integers'}"
-            raise InputError(f"the {name}, {brief(id)}, is not a vertex of the graph{kind}")
-        return position
 
     def review(self, superstep: int, facts: Superstep) -> tuple[bool, bool]:
         """Whether to stop, and whether to wake every vertex."""
@@ -101,6 +94,15 @@ class Master:
         except Exception as error:
             raise blame(error, f"in the master of {self._name}, after superstep {superstep}") from error
         return step._halt, step._wake
+
+
+def find_vertex(ids: Ids, name: str, id: Any) -> int:
+    """The position of the vertex that a parameter names."""
+    position = None if isinstance(id, bool) else ids.find(id)
+    if position is None:
+        kind = "" if ids.is_kind_of(id) else f": its ids are {'text' if ids.is_text else 'integers'}"
+        raise InputError(f"the {name}, {brief(id)}, is not a vertex of the graph{kind}")
+    return position
 
 
 def _plain(value: Any) -> Any:

@@ -107,7 +107,11 @@ class _Sender:
             self._push()
             total = self._seal()
         best = self.outbox.best.item() if self._exact else None
-        return Sent(messages, on_board, ways, identity_sent, best, logged, total, tally[sending.RECEIVERS], not push, 0)
+        entries, each = total * (CHUNK - HEADER) - tally[sending.UNUSED], self.outbox.best.itemsize
+        size = entries * (each + 4) + (0 if push else tally[sending.SENDERS] * each)
+        return Sent(
+            messages, on_board, ways, identity_sent, best, logged, total, tally[sending.RECEIVERS], not push, size, 0
+        )
 
 
 class PostOffice:
@@ -118,7 +122,9 @@ class PostOffice:
         self._edges = {OUT: outward, IN: inward}
         size, total = job.partition.last - job.partition.first, len(job.ids)
         firsts = np.zeros(size, np.int64) if combiner is None else None
-        self.inbox = Inbox(size, np.zeros(size, np.uint32 if combiner is None else np.uint8), firsts, new_vertex_set(size))
+        self.inbox = Inbox(
+            size, np.zeros(size, np.uint32 if combiner is None else np.uint8), firsts, new_vertex_set(size)
+        )
         self.messages = np.zeros(max(size, 1), dtype)
         self.current = np.zeros(1, np.int64)
         self.wake_all()

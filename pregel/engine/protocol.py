@@ -80,10 +80,11 @@ class Sent(NamedTuple):
     all_chunks: int  # with those that pushing added
     receivers: int  # a bit for each worker that has a chunk
     unpushed: bool
+    size: int  # the bytes in slots and in the log
     payload_bytes: int
 
 
-NOTHING_SENT = Sent(0, 0, 0, 0, None, 0, 0, 0, False, 0)
+NOTHING_SENT = Sent(0, 0, 0, 0, None, 0, 0, 0, False, 0, 0)
 
 
 class Delivery(NamedTuple):

@@ -17,8 +17,8 @@ __native__ = True
 
 # A chunk's first two entries are its header: the receiving worker, and where its entries end.
 CHUNK, HEADER = 512, 2
-POSTED, CHUNKS, TOUCHED, SENDERS, LOGGED, ON_BOARD, WAYS, IDENTITY_SENT, IN_ORDER, RECEIVERS = range(10)
-COUNTERS = 10
+POSTED, CHUNKS, TOUCHED, SENDERS, LOGGED, ON_BOARD, WAYS, IDENTITY_SENT, IN_ORDER, RECEIVERS, UNUSED = range(11)
+COUNTERS = 11
 PUSH_FIRST = -1
 LOOK_AHEAD = 24  # messages between a prefetch and its use
 RECEIVER_BITS = 63  # further workers share a bit
@@ -183,6 +183,7 @@ def seal(outbox: Outbox, log: Log) -> int:
         end = outbox.cursors[worker] & (CHUNK - 1)
         if end:
             log.targets[outbox.cursors[worker] - end + 1] = end
+            outbox.tally[UNUSED] += CHUNK - end
         outbox.cursors[worker] = 0
     return outbox.tally[CHUNKS]
 

@@ -19,7 +19,7 @@ from mapreduce.workers import Actors
 from ..compiler.errors import Site
 from ..definition import Definition, Program
 from ..graph import Graph
-from ..result import Column, Result, Superstep
+from ..result import Column, Cost, Result, Superstep
 from .barrier import Barrier
 from .master import Master
 from .protocol import NO_CONTRIBUTION, Assignment, Mail, Parameters, Report
@@ -90,6 +90,7 @@ def run(
     size = graph.num_edges + graph.num_vertices
     plan = Execution.of(execution, size * (COMPILED_COST if compiled else PYTHON_COST))
     with plan.pool().actors(Worker, _assign(definition, graph, values, plan)) as workers:
+        started = time.perf_counter()
         # One worker goes first, so that the others find its machine code in the cache.
         if compiled and (obstacle := workers.call("compile", True, parameters, only=[0])[0]):
             if mode == "compiled":
@@ -97,18 +98,23 @@ def run(
             warn(_cannot_compile(definition, obstacle, ", so it runs in Python, more slowly"))
             compiled = False
         _prepare(workers, definition, compiled, parameters)
-        ending, steps = _loop(workers, definition, graph, master, compiled, max_supersteps, plan)
+        cost = Cost(compile_seconds=time.perf_counter() - started)
+        ending, steps = _loop(workers, definition, graph, master, compiled, max_supersteps, plan, cost)
         column = _collect(workers, definition)
-    return Result(graph, column, ending, steps, "compiled" if compiled else "python")
+    return Result(graph, column, ending, steps, "compiled" if compiled else "python", cost)
 
 
 def _check_arguments(program: Any, graph: Any, mode: Any, limit: Any) -> None:
     if not isinstance(program, Program):
         raise ProgramError(f"{brief(program)} is not a program: decorate the function with @pregel.program")
-    if not isinstance(graph, Graph):
-        raise InputError(f"{brief(graph)} is not a graph: make one with pregel.read or Graph.from_edges")
     if mode not in MODES:
         raise InputError(unknown("mode", mode, MODES))
+    check_graph_and_limit(graph, limit)
+
+
+def check_graph_and_limit(graph: Any, limit: Any) -> None:
+    if not isinstance(graph, Graph):
+        raise InputError(f"{brief(graph)} is not a graph: make one with pregel.read or Graph.from_edges")
     if limit is not None and (not isinstance(limit, numbers.Integral) or int(limit) < 0):
         raise InputError(f"max_supersteps must be a whole number, 0 or more, not {brief(limit)}")
 
@@ -141,6 +147,7 @@ def _loop(
     compiled: bool,
     limit: int | None,
     plan: Execution,
+    cost: Cost,
 ) -> tuple[str, list[Superstep]]:
     steps: list[Superstep] = []
     aggregated = tuple(NO_CONTRIBUTION[operation] for operation in definition.aggregators.values())
@@ -153,7 +160,10 @@ def _loop(
             aggregated = _aggregate(definition, reports)
             active, messages = sum(r.active for r in reports), sum(r.sent.messages for r in reports)
             named = dict(zip(definition.aggregators, aggregated, strict=True))
-            steps.append(Superstep(active, messages, named, time.perf_counter() - started))
+            steps.append(Superstep(active, messages, named, time.perf_counter() - started - barrier.seconds_compiling))
+            cost.compile_seconds += barrier.seconds_compiling
+            cost.work.append(active + messages)
+            cost.bytes_shuffled += barrier.bytes_sent
             advance(f"superstep {superstep}: {active:,} active, {messages:,} messages")
             stop, wake = master.review(superstep, steps[-1])
             if stop:

@@ -10,6 +10,7 @@ from mapreduce.arrays import SharedArray
 from mapreduce.shipping import Shipped
 
 from ..compiler.errors import Site, Unsupported
+from ..compiler.kernels import seconds_compiling
 from ..partitions import block_shift
 from .compiled_mode import CompiledMode
 from .protocol import NO_CONTRIBUTION, Assignment, Delivery, Parameters, Sent
@@ -44,8 +45,8 @@ class Worker:
     def step(
         self, superstep: int, pull: bool, sent: list[Any], aggregated: tuple[float, ...], wake: bool
     ) -> tuple[Any, ...]:
-        """Receive what was sent, and run the vertices that are due. Gives a `Report`."""
-        mode = self._mode
+        """Receive what was sent, and run the vertices that are due. Gives a `Report`, and the seconds spent compiling."""
+        mode, before = self._mode, seconds_compiling()
         assert mode is not None
         if wake:
             mode.office.wake_all()
@@ -55,7 +56,7 @@ class Worker:
             self._partials[:] = self._empty
         mode.office.begin(superstep)
         report = mode.compute(superstep, aggregated, self._partials)
-        return *report[:-1], tuple(report.sent)
+        return *report[:-1], tuple(report.sent), seconds_compiling() - before
 
     def push(self) -> Sent:
         assert self._mode is not None

@@ -1,0 +1,1 @@
+"""One algorithm on every engine, and on one thread of SciPy."""
