@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import itertools
 import os
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, BinaryIO
 
@@ -16,46 +15,51 @@ from .formats.encoders import Encoder
 from .formats.one_table import to_pipe
 from .io.output import PathLike, check_destination, whole_file
 from .operators.expressions import check_columns
-from .planning import nodes, outputs
+from .planning import lineage, nodes, outputs
 from .planning.flow import Flow
+from .planning.job import Job
 from .planning.planner import Planner, with_null_columns
 from .report import Report
-from .spills import Batch
+from .spills import Batch, Chunk, load_chunks
+from .stages import recomputing
 
 
 class Results:
     """A finished job's records, which are loaded a batch at a time, and may be iterated again."""
 
-    def __init__(self, flow: Flow, report: Report) -> None:
-        self._flow, self.report = flow, report
-
-    def _batches(self) -> Iterator[Batch]:
-        return itertools.chain.from_iterable(task() for task in self._flow.tasks)
+    def __init__(self, kept: nodes.Ready, report: Report) -> None:
+        self._kept, self.report = kept, report
 
     def __iter__(self) -> Iterator[Any]:
-        for batch in self._batches():
-            yield from batch.iter_rows(named=True) if self._flow.is_table else batch
+        flow = self._kept.flow
+        for chunk in lineage.chunks_of(self._kept):
+            batch = recomputing(partial(_load, chunk, flow), partial(lineage.mend, self._kept))
+            yield from batch.iter_rows(named=True) if flow.is_table else batch
 
     def __repr__(self) -> str:
         return f"<Results: {self.report}>"
 
 
+def _load(chunk: Chunk, flow: Flow) -> Batch:
+    return next(load_chunks([chunk], flow.empty))
+
+
 def run(node: nodes.Node, options: dict[str, Any]) -> Results:
-    planner = Planner(node, options)
-    return Results(planner.job.store(planner.result(), "collect"), planner.job.report())
+    return Results(*lineage.keep(node, options, "collect"))
 
 
 def to_polars(node: nodes.Node, options: dict[str, Any]) -> pl.DataFrame:
-    planner = Planner(node, options)
-    flow = planner.result()
-    flow = planner.job.store(flow, "collect") if flow.is_table else planner.as_table(flow)
-    return pl.concat(Results(flow, planner.job.report())._batches(), rechunk=False)
+    def gather(planner: Planner) -> pl.DataFrame:
+        flow = planner.result()
+        flow = planner.job.store(flow, "collect") if flow.is_table else planner.as_table(flow)
+        planner.job.report()
+        return pl.concat(itertools.chain.from_iterable(task() for task in flow.tasks), rechunk=False)
+
+    return lineage.run_plan(node, options, gather)
 
 
 def persist(node: nodes.Node, options: dict[str, Any]) -> tuple[nodes.Ready, Report]:
-    planner = Planner(node, options)
-    flow = replace(planner.job.store(planner.result(), "persist"), label="persisted data")
-    return nodes.Ready(flow, tuple(planner.inputs)), planner.job.report()
+    return lineage.keep(node, options, "persist")
 
 
 def explain(node: nodes.Node, options: dict[str, Any]) -> str:
@@ -88,27 +92,32 @@ def write(
         raise InputError("this name is one file's, in the format of its suffix; a folder's name has no such suffix")
     if bucket_by is not None and (partition_by or encoder.format == "text"):
         raise InputError("bucket_by cannot be used with partition_by, or for plain text")
-    planner = Planner(node, options)
-    (check_destination if named else outputs.check_folder)(path, planner.inputs)
-    flow = planner.result() if encoder.format == "text" and not keys else _table_with(planner, keys)
-    if not named:
-        return planner.job.report(outputs.folder(planner.job, flow, path, encoder, partition_by, bucket_by))
-    join_parts = outputs.one_file(planner.job, flow, encoder)
-    with whole_file(path) as file:
-        join_parts(file)
-    return planner.job.report(os.path.getsize(path))
+
+    def write_out(planner: Planner) -> Report:
+        (check_destination if named else outputs.check_folder)(path, planner.inputs)
+        flow = planner.result() if encoder.format == "text" and not keys else _table_with(planner, keys)
+        if not named:
+            return planner.job.report(outputs.folder(planner.job, flow, path, encoder, partition_by, bucket_by))
+        join_parts = outputs.one_file(planner.job, flow, encoder)
+        with whole_file(path) as file:
+            join_parts(file)
+        return planner.job.report(os.path.getsize(path))
+
+    return lineage.run_plan(node, options, write_out)
 
 
 def write_store(node: nodes.Node, path: PathLike, key: str, options: dict[str, Any]) -> Report:
     from .store import write_bucket
 
-    planner = Planner(node, options)
-    outputs.check_folder(path, planner.inputs)
-    flow = _table_with(planner, [key])
-    flow = outputs.bucketed(planner.job, flow, key, min(planner.job.partitions_for(flow.size), 64))
-    return planner.job.report(
-        outputs.fill_folder(planner.job, flow, path, ".sqlite", partial(write_bucket, key), "store", key)
-    )
+    def write_out(planner: Planner) -> Report:
+        outputs.check_folder(path, planner.inputs)
+        flow = _table_with(planner, [key])
+        flow = outputs.bucketed(planner.job, flow, key, min(planner.job.partitions_for(flow.size), 64))
+        return planner.job.report(
+            outputs.fill_folder(planner.job, flow, path, ".sqlite", partial(write_bucket, key), "store", key)
+        )
+
+    return lineage.run_plan(node, options, write_out)
 
 
 def write_to_pipe(
@@ -116,12 +125,16 @@ def write_to_pipe(
 ) -> Report:
     """By default CSV, unless every record is text, which is written as lines."""
     Encoder(format or "csv", compression)
-    planner = Planner(node, options)
-    flow = planner.result()
-    if format != "text":
-        flow = planner.as_table(flow)
-    is_text = flow.form == "values" and flow.empty is not None and flow.empty.dtypes == [pl.String]
-    join_parts = outputs.one_file(planner.job, flow, Encoder(format or ("text" if is_text else "csv"), compression))
-    with to_pipe(pipe):
+
+    def encode(planner: Planner) -> tuple[Callable[[BinaryIO], None], Job]:
+        flow = planner.result()
+        if format != "text":
+            flow = planner.as_table(flow)
+        is_text = flow.form == "values" and flow.empty is not None and flow.empty.dtypes == [pl.String]
+        encoder = Encoder(format or ("text" if is_text else "csv"), compression)
+        return outputs.one_file(planner.job, flow, encoder), planner.job
+
+    join_parts, job = lineage.run_plan(node, options, encode)
+    with to_pipe(pipe):  # which cannot start again
         join_parts(pipe)
-    return planner.job.report()
+    return job.report()

@@ -5,8 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+import xxhash
 from numpy.typing import DTypeLike, NDArray
 
+from .errors import Damaged
 from .segments import Blob
 
 Array = NDArray[Any]
@@ -16,6 +18,7 @@ class SharedArray:
     def __init__(self, dtype: DTypeLike, folder: str | None = None) -> None:
         self.dtype = np.dtype(dtype)
         self._blob = Blob(folder)
+        self._checksums: list[tuple[int, int]] | None = None if folder is None else []  # with the size of each piece
 
     @classmethod
     def of(cls, array: Array, folder: str | None = None) -> SharedArray:
@@ -27,7 +30,18 @@ class SharedArray:
         return self._blob.size // self.dtype.itemsize
 
     def append(self, items: Array) -> None:
-        self._blob.append(np.ascontiguousarray(items, self.dtype).view(np.uint8))
+        data = np.ascontiguousarray(items, self.dtype).view(np.uint8)
+        self._blob.append(data)
+        if self._checksums is not None:
+            self._checksums.append((len(data), xxhash.xxh3_64_intdigest(data.data)))
+
+    def verify(self) -> None:
+        """Raises `Damaged` if the items are on a disk, and have changed."""
+        offset = 0
+        for size, checksum in self._checksums or ():
+            if xxhash.xxh3_64_intdigest(self._blob.read(offset, size)) != checksum:
+                raise Damaged("temporary data was damaged")
+            offset += size
 
     def read_into(self, start: int, items: Array) -> None:
         self._blob.read_into(start * self.dtype.itemsize, items.view(np.uint8))

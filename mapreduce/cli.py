@@ -9,7 +9,17 @@ from typing import TYPE_CHECKING, Annotated, Any, BinaryIO
 
 import typer
 
-from .command_line import Memory, Progress, Scratch, Workers, load_object, new_app, reserve_stdout, run_app
+from .command_line import (
+    Memory,
+    Progress,
+    Scratch,
+    Workers,
+    WorkerTimeout,
+    load_object,
+    new_app,
+    reserve_stdout,
+    run_app,
+)
 from .errors import Error, InputError, ProgramError, blame, brief, printable
 from .terminal import show
 
@@ -43,11 +53,18 @@ def run(
     workers: Workers = None,
     memory: Memory = None,
     scratch: Scratch = None,
+    worker_timeout: WorkerTimeout = None,
     progress: Progress = None,
 ) -> None:
     """Run a job. A terminal gets the first rows, and a pipe gets all: as CSV, or as lines if they are text."""
     stdout = reserve_stdout()
-    execution = {"workers": workers, "memory": memory, "scratch": scratch, "progress": progress}
+    execution = {
+        "workers": workers,
+        "memory": memory,
+        "scratch": scratch,
+        "worker_timeout": worker_timeout,
+        "progress": progress,
+    }
     if output in (None, "-") and (partition_by or bucket_by):
         raise typer.BadParameter("it needs --output", param_hint="--partition-by or --bucket-by")
     dataset = _build(load_object(job, "function", _is_job), paths or [])

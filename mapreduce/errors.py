@@ -29,6 +29,10 @@ class ProgramError(Error):
     """The user's code failed. The message names its line, and the vertex or the record."""
 
 
+class Damaged(Error):
+    """Data that a run put aside is not as it was written."""
+
+
 def printable(text: str, limit: int | None = LONGEST_QUOTE) -> str:
     """Text that a terminal will show rather than obey."""
     if limit is not None and len(text) > limit:
@@ -94,3 +98,8 @@ def warn(message: str) -> None:
     while frame.f_back and is_own(frame.f_code.co_filename):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, stacklevel=level)
+
+
+def notice(message: str) -> None:
+    """Tell of something that was dealt with. A warning could be filtered into an error, and end the run."""
+    print(message, file=sys.stderr, flush=True)

@@ -24,7 +24,7 @@ class Report:
     rows: int  # in the result
     rows_skipped: int
     bytes_written: int  # to the output
-    retries: int
+    retries: int  # attempts after a lost worker, twins of stragglers, and new starts after damage
     seconds: float
 
     @property
@@ -38,4 +38,5 @@ class Report:
     def __str__(self) -> str:
         stages = f"{len(self.stages)} stage{'s' * (len(self.stages) != 1)}"
         moved = f"{self.bytes_shuffled / 1e6:,.1f} MB shuffled, {self.bytes_spilled / 1e6:,.1f} MB spilled"
+        moved += f", {self.retries:,} retried" if self.retries else ""
         return f"{self.rows:,} row{'s' * (self.rows != 1)}; {stages}, {moved}; {self.seconds:.2f} s"

@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from .errors import Error
+from .errors import Damaged, Error
 
 
 class _Transit(threading.local):
@@ -25,8 +25,8 @@ transit = _Transit()
 
 
 class Segment:
-    def __init__(self, descriptor: int) -> None:
-        self.descriptor = descriptor
+    def __init__(self, descriptor: int, folder: str | None = None) -> None:
+        self.descriptor, self.folder = descriptor, folder
 
     @classmethod
     def create(cls, folder: str | None = None, size: int = 0) -> Segment:
@@ -37,7 +37,7 @@ class Segment:
                 segment = cls(os.memfd_create("segment"))
             else:
                 with tempfile.TemporaryFile(dir=folder) as file:
-                    segment = cls(os.dup(file.fileno()))
+                    segment = cls(os.dup(file.fileno()), folder)
         segment.reserve(size)
         return segment
 
@@ -48,7 +48,7 @@ class Segment:
         if transit.segments is None:
             return _copied, (self.read(0, self.size),)
         transit.segments.append(self)
-        return _received, (len(transit.segments) - 1,)
+        return _received, (len(transit.segments) - 1, self.folder)
 
     @property
     def size(self) -> int:
@@ -58,7 +58,7 @@ class Segment:
         """Grow to this size. Space is claimed now: a mapped page that is short of it would crash."""
         old = self.size
         if size > old:
-            with _space(None):
+            with _space(self.folder):
                 if hasattr(os, "posix_fallocate"):
                     os.posix_fallocate(self.descriptor, old, size - old)
                 else:
@@ -66,7 +66,7 @@ class Segment:
 
     def write(self, offset: int, data: Any) -> None:
         view = memoryview(data)
-        with _space(None):
+        with _space(self.folder):
             while view:
                 written = os.pwrite(self.descriptor, view, offset)
                 view, offset = view[written:], offset + written
@@ -74,9 +74,12 @@ class Segment:
     def read_into(self, offset: int, buffer: Any) -> None:
         view = memoryview(buffer)
         while view:
-            count = os.preadv(self.descriptor, [view], offset)
+            try:
+                count = os.preadv(self.descriptor, [view], offset)
+            except OSError as error:
+                raise Damaged(f"temporary data cannot be read: {error.strerror}") from None
             if not count:
-                raise Error("temporary data is shorter than when it was written")
+                raise Damaged("temporary data is shorter than when it was written")
             view, offset = view[count:], offset + count
 
     def read(self, offset: int, size: int) -> bytearray:
@@ -92,8 +95,9 @@ class Segment:
         return mmap.mmap(self.descriptor, 0, flags, mmap.PROT_READ | (mmap.PROT_WRITE if writable else 0))
 
 
-def _received(index: int) -> Segment:
+def _received(index: int, folder: str | None) -> Segment:
     assert transit.segments is not None
+    transit.segments[index].folder = folder
     return transit.segments[index]
 
 
@@ -108,7 +112,7 @@ def _space(folder: str | None) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        place = f" in {folder}" if folder else ""
+        place = f" in {folder} (scratch=)" if folder else " in memory"
         raise Error(f"cannot store temporary data{place}: {error.strerror}") from None
 
 
@@ -141,6 +145,11 @@ class Blob:
             self._store += memoryview(data)
         self.size += size
 
+    def mend(self, offset: int, data: bytes) -> None:
+        """Put back bytes that were damaged, as only those in a segment can be."""
+        assert isinstance(self._store, Segment)
+        self._store.write(offset, data)
+
     def read_into(self, offset: int, buffer: Any) -> None:
         if isinstance(self._store, Segment):
             self._store.read_into(offset, buffer)
@@ -149,8 +158,10 @@ class Blob:
 
     def read(self, offset: int, size: int) -> bytes:
         if isinstance(self._store, Segment):
-            data = os.pread(self._store.descriptor, size, offset)  # one call gives at most 2 GiB
-            return data if len(data) == size else bytes(self._store.read(offset, size))
+            with suppress(OSError):
+                if len(data := os.pread(self._store.descriptor, size, offset)) == size:  # at most 2 GiB
+                    return data
+            return bytes(self._store.read(offset, size))
         return bytes(self._store[offset : offset + size])
 
     def view(self) -> Any:

@@ -8,19 +8,27 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from .arrays import Array, SharedArray
+from .errors import Damaged
+from .segments import Blob
 
 
 class MapOutput:
+    """Rows are whole 64-bit words. On a disk, the sum of each partition's words is its checksum."""
+
     def __init__(self, dtype: DTypeLike, partitions: int, folder: str | None) -> None:
-        self.rows = SharedArray(dtype, folder)
+        self.dtype, self.rows = np.dtype(dtype), Blob(folder)
         self.counts = np.zeros(partitions, np.int64)
-        self._index = SharedArray(np.int64, folder)  # for each run, where each partition starts, and the end
+        self.sums = None if folder is None else np.zeros(partitions, np.uint64)
+        self._index = SharedArray(np.int64)  # for each run, where each partition's bytes start, and the end
 
     def spill(self, run: Array, counts: Array) -> None:
         """Add rows that are in partition order, given how many each partition has."""
-        self._index.append(len(self.rows) + np.concatenate(([0], np.cumsum(counts))))
-        self.rows.append(run)
+        starts = np.concatenate(([0], np.cumsum(counts))) * self.dtype.itemsize
+        self._index.append(self.rows.size + starts)
+        self.rows.append(run.view(np.uint8))
         self.counts += counts
+        if self.sums is not None:
+            self.sums[counts > 0] += np.add.reduceat(run.view(np.uint64), starts[:-1][counts > 0] // 8)
 
     def extents(self, first: int, last: int) -> list[list[int]]:
         """Where each run keeps the partitions from `first` up to `last`."""
@@ -29,10 +37,13 @@ class MapOutput:
 
 def fetch(outputs: Sequence[MapOutput], first: int, last: int) -> Array:
     """The rows of the partitions from `first` up to `last`, in the order of the tasks and their runs."""
-    rows = np.empty(sum(int(output.counts[first:last].sum()) for output in outputs), outputs[0].rows.dtype)
-    filled = 0
+    rows = np.empty(sum(int(output.counts[first:last].sum()) for output in outputs), outputs[0].dtype)
+    data, filled = rows.view(np.uint8), 0
     for output in outputs:
+        begun = filled
         for start, stop in output.extents(first, last):
-            output.rows.read_into(start, rows[filled : filled + stop - start])
+            output.rows.read_into(start, data[filled : filled + stop - start])
             filled += stop - start
+        if output.sums is not None and data[begun:filled].view(np.uint64).sum() != output.sums[first:last].sum():
+            raise Damaged("temporary data was damaged")
     return rows

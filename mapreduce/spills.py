@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import xxhash
 
 from .budget import mean_footprint
-from .errors import Error
+from .errors import Damaged
 from .packing import pack_batch, unpack_batch
 from .segments import Blob
 from .tally import running
@@ -32,10 +32,18 @@ class Chunk(NamedTuple):
     rows: int
     weight: int  # the bytes that it takes in memory
 
+    def read(self) -> bytes:
+        try:
+            data = self.blob.read(self.offset, self.size)
+            if xxhash.xxh3_64_intdigest(data) != self.checksum:
+                raise Damaged("temporary data was damaged")
+        except Damaged as error:
+            running.tally.damage = str(error)
+            raise
+        return data
+
     def load(self) -> Batch:
-        data = self.blob.read(self.offset, self.size)
-        if xxhash.xxh3_64_intdigest(data) != self.checksum:
-            raise Error("temporary data was damaged while the job ran")
+        data = self.read()
         import pyarrow as pa
 
         if self.kind == RECORDS:

@@ -5,22 +5,36 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
+from .errors import Damaged, Error, notice
 from .execution import Execution
 from .progress import bar
+from .workers import MOST_TRIES
 
 T = TypeVar("T")
 
 
 def run_stage(
-    execution: Execution, title: str, function: Callable[..., T], tasks: Sequence[tuple[Any, ...]]
+    execution: Execution, title: str, function: Callable[..., T], tasks: Sequence[tuple[Any, ...]], detail: str = ""
 ) -> list[T]:
-    """`function(*task)` for each task, in order. A task must leave its arguments as they were."""
+    """`function(*task)` for each task, in order. It may run again, so it must leave its arguments alone."""
     results: dict[int, T] = {}
-    with bar(execution.progress, title, len(tasks)) as advance:
+    with bar(execution.progress, title.capitalize(), len(tasks)) as advance:
 
         def finished(index: int, result: T) -> None:
             results[index] = result
             advance(f"{len(results)}/{len(tasks)} tasks")
 
-        execution.pool().map(function, tasks, finished)
+        execution.retries += execution.pool().map(f"{title}: {detail}" if detail else title, function, tasks, finished)
     return [results[index] for index in range(len(tasks))]
+
+
+def recomputing(work: Callable[[], T], mend: Callable[[], None] = lambda: None) -> T:
+    """Do some work, and do it again from its inputs if it finds that its temporary data is damaged."""
+    for _ in range(MOST_TRIES):
+        try:
+            return work()
+        except Damaged as error:
+            cause = str(error)
+        notice(f"{cause}; computing it again")
+        mend()
+    raise Error(f"{cause}, {MOST_TRIES} times over: the disk that holds scratch= may be failing")

@@ -15,7 +15,7 @@ from typing import Any
 import msgpack
 import xxhash
 
-from .errors import Error, InputError, ProgramError, brief, printable
+from .errors import InputError, ProgramError, brief, printable
 from .formats.manifest import load_manifest
 from .io.output import PathLike
 from .operators.frames import Frames
@@ -64,7 +64,7 @@ def write_bucket(key: str, folder: Path, name: str, spill: Spill, frames: Frames
     except sqlite3.IntegrityError:
         raise InputError(f"the store's key {brief(key)} has the value {brief(current)} more than once") from None
     except sqlite3.Error as error:
-        raise Error(f"cannot write the store: {error}") from None
+        raise OSError(str(error)) from None
     return {name: (folder / name).stat().st_size}
 
 

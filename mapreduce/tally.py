@@ -20,6 +20,7 @@ class Tally:
     bytes_spilled: int = 0
     rows_skipped: int = 0
     first_skipped: Any = None  # a split, and the fault in it
+    damage: str = ""  # noted here as well as raised, since a reducer may catch what its stream of values raises
     counters: Counter[str] = field(default_factory=Counter)
 
 

@@ -8,7 +8,7 @@ from mapreduce.lazy import export_lazily
 if TYPE_CHECKING:
     from . import algorithms
     from .definition import program
-    from .engine.supersteps import run
+    from .engine.running import run
     from .graph import Graph
     from .loading.files import read
     from .result import Result
@@ -33,7 +33,7 @@ export_lazily(
     globals(),
     algorithms="algorithms",
     definition="program",
-    engine__supersteps="run",
+    engine__running="run",
     graph="Graph",
     loading__files="read",
     result="Result",

@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import itertools
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import xxhash
 
 from mapreduce.arrays import Array
 from mapreduce.execution import Execution
 from mapreduce.stages import run_stage
 
 from .ids import Ids
-from .partitions import Partition, balance, cut_partition
+from .partitions import COPY_ROWS, Partition, balance, cut_partition
 
 if TYPE_CHECKING:
     from mapreduce import Dataset
@@ -109,6 +113,19 @@ class Graph:
         kind = "directed" if self.directed else "undirected"
         weights = ", weighted" if self._description.weighted else ""
         return f"<Graph: {self.num_vertices:,} vertices, {self.num_edges:,} edges, {kind}{weights}>"
+
+    @cached_property
+    def _digest(self) -> str:
+        """Of the ids and the edges, however they are partitioned."""
+        degrees, others, weights = (xxhash.xxh3_128() for _ in range(3))
+        for edges in (part.outward for part in self._partitions):
+            degrees.update(np.diff(edges.starts.view()).data)
+            for digest, array in zip((others, weights), edges.arrays()[1:], strict=False):
+                for at in range(0, len(array), COPY_ROWS):
+                    digest.update(array.read(at, at + COPY_ROWS).data)
+        ids = [xxhash.xxh3_128(array.view().data) for array in self._ids.arrays()]
+        digests = b"".join(digest.digest() for digest in (*ids, degrees, others, weights))
+        return xxhash.xxh3_128_hexdigest(digests + bytes([self.directed]))
 
     def _matrix(self, weighted: bool) -> Any:
         from .matrices import adjacency_matrix

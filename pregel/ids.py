@@ -52,6 +52,9 @@ class Ids:
     def __getstate__(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in ("_numbers", "_text", "_slots")}
 
+    def arrays(self) -> list[SharedArray]:
+        return [self._numbers] if self._text is None else [self._numbers, self._text]
+
     @property
     def is_text(self) -> bool:
         return self._text is not None

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mapreduce.arrays import Array, SharedArray
+from mapreduce.errors import Damaged, Error
 
 MOST_VERTICES = 2**32 - 2
 COPY_ROWS = 1 << 20
@@ -50,6 +51,9 @@ class Adjacency:
         starts = SharedArray.of(np.zeros(1, np.int64), folder)
         return cls(starts, SharedArray(np.uint32, folder), SharedArray(np.float64, folder) if weighted else None)
 
+    def arrays(self) -> list[SharedArray]:
+        return [self.starts, self.others, *([] if self.weights is None else [self.weights])]
+
 
 @dataclass(frozen=True)
 class Partition:
@@ -59,6 +63,14 @@ class Partition:
     last: int
     outward: Adjacency
     inward: Adjacency
+
+    def verify(self) -> None:
+        """Native code trusts every edge, so those on a disk are checked before a run."""
+        try:
+            for array in self.outward.arrays() + ([] if self.inward is self.outward else self.inward.arrays()):
+                array.verify()
+        except Damaged:
+            raise Error("the graph's edges in scratch were damaged: read the graph again") from None
 
 
 def cut_partition(old: Sequence[Partition], first: int, last: int, folder: str | None) -> Partition:
@@ -79,5 +91,8 @@ def cut_partition(old: Sequence[Partition], first: int, last: int, folder: str |
                         target.append(origin.read(at, min(at + COPY_ROWS, starts[-1])))
         return new
 
+    for part in old:
+        if max(first, part.first) < min(last, part.last):
+            part.verify()
     outward = copy("outward")
     return Partition(first, last, outward, outward if old[0].inward is old[0].outward else copy("inward"))

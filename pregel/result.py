@@ -60,13 +60,26 @@ class Result:
         For each superstep: ``active``, ``messages``, ``aggregated`` and ``seconds``.
     mode : {"compiled", "python"}
         Or the engine, if a built-in ran on another.
+    recoveries : int
+        How many times a lost worker was replaced.
+    resumed_from : int or None
+        The superstep that an earlier run's checkpoint let this one start at.
     graph : Graph
     """
 
     def __init__(
-        self, graph: Graph, column: Column, ending: str, steps: list[Superstep], mode: str, cost: Cost
+        self,
+        graph: Graph,
+        column: Column,
+        ending: str,
+        steps: list[Superstep],
+        mode: str,
+        cost: Cost,
+        recoveries: int,
+        resumed_from: int | None = None,
     ) -> None:
         self.graph, self.ending, self.steps, self.mode = graph, ending, steps, mode
+        self.recoveries, self.resumed_from = recoveries, resumed_from
         self._column, self._cost = column, cost
 
     @property

@@ -100,6 +100,10 @@ class Vertex:
         """Sleep after this superstep, until a message comes."""
         self._halted = True
 
+    def random(self) -> float:
+        """Uniform in [0, 1), and fixed by the run's seed, this id, the superstep and the call's number."""
+        return self._world.random(self._index)
+
     def aggregate(self, name: str, x: float) -> None:
         """Contribute to an aggregator, which all vertices can read in the next superstep."""
         self._world.aggregate(self._index, name, x)

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
+from faults import have_ended
 
 import pregel
 
@@ -44,20 +45,6 @@ def test_a_script_with_no_main_guard_and_a_module_beside_it(write, python, from_
 def test_a_module_that_cannot_be_pickled_is_imported(write, python):
     write("import threading\nLOCK = threading.Lock()\ndef triple(x):\n    return 3 * x\n", "helper.py")
     assert python(write(PROGRAM, "script.py")).stdout.count("{1: 3, 2: 6}") == 4
-
-
-def have_ended(processes):
-    deadline = time.monotonic() + 10
-
-    def running(process):
-        try:
-            return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-        except psutil.NoSuchProcess:
-            return False
-
-    while any(map(running, processes)) and time.monotonic() < deadline:
-        time.sleep(0.02)
-    return not any(map(running, processes))
 
 
 @pytest.fixture
@@ -100,13 +87,6 @@ def test_ctrl_c_ends_a_compiled_loop_in_the_calling_process(spinning):
     driver, _ = spinning(0, "compiled")
     driver.send_signal(signal.SIGINT)
     assert driver.wait(10) == -signal.SIGINT
-
-
-def test_a_workers_death_is_an_error_and_not_a_hang(spinning, mode):
-    driver, workers = spinning(2, mode)
-    workers[1].kill()
-    assert "was killed by SIGKILL" in driver.communicate(timeout=10)[1]
-    assert have_ended(workers)
 
 
 @pregel.program

@@ -18,7 +18,7 @@ from mapreduce.execution import Execution
 from mapreduce.progress import bar
 from mapreduce.scratch import private_folder
 
-from ...engine.supersteps import check_graph_and_limit
+from ...engine.running import check_graph_and_limit
 from ...result import Column, Cost, Superstep
 from ...schema import Id, Schema
 
@@ -30,6 +30,7 @@ class Chain:
         self._graph, self._engine, self._limit, self._options, self._folder = graph, engine, limit, options, folder
         self._steps: list[Superstep] = []
         self._cost, self._rows, self._started = Cost(), 0, time.perf_counter()
+        self._retries = 0
         self._latest: dict[str, Path] = {}
         self.advance: Any = None
         self.vertices = mr.from_items(graph._ids.series().to_frame())
@@ -70,6 +71,7 @@ class Chain:
         return edges.join(senders, on="id", strategy="broadcast" if broadcast else "partitioned_hash")
 
     def _count(self, report: Any) -> None:
+        self._retries += report.retries
         self._cost.bytes_shuffled += report.bytes_shuffled
         self._cost.bytes_written += report.bytes_written + report.bytes_spilled
         self._rows += sum(stage.rows_in for stage in report.stages)
@@ -87,9 +89,8 @@ class Chain:
         values = state.select("id", column).to_polars(**self._options).sort("id")[column]
         array = (self._graph._ids.series().search_sorted(values) if kind is Id else values).to_numpy()
         schema = Schema(kind)
-        return pregel.Result(
-            self._graph, Column(array.astype(schema.dtype), schema), ending, self._steps, self._engine, self._cost
-        )
+        stored = Column(array.astype(schema.dtype), schema)
+        return pregel.Result(self._graph, stored, ending, self._steps, self._engine, self._cost, self._retries)
 
 
 @contextmanager

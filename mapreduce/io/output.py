@@ -5,7 +5,6 @@ from __future__ import annotations
 import ctypes
 import os
 import secrets
-import shutil
 import stat
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -13,6 +12,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from ..errors import Error, InputError, printable
+from ..scratch import clear_abandoned, lock, new_name, private_folder
 
 PathLike = str | os.PathLike[str]
 
@@ -47,15 +47,33 @@ def writing(path: PathLike) -> Iterator[None]:
         raise Error(f"cannot write {printable(os.fspath(path), None)}: {error.strerror or error}") from None
 
 
+def sync(path: PathLike) -> None:
+    """Make a file, or the names in a folder, survive a power cut."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _sync_name(target: Path) -> None:
+    with suppress(OSError):  # the folder may be closed to reading, and the output is in place
+        sync(target.parent)
+
+
 @contextmanager
 def _replacing(target: Path, durable: bool) -> Iterator[BinaryIO]:
-    draft = target.with_name(f".{secrets.token_hex(8)}.draft")
+    """A draft has a name only where it must, and is locked so that the next run can clear one that is left."""
+    draft = target.with_name(new_name())
+    if durable:
+        clear_abandoned(target.parent)
     try:
-        try:  # a file with no name yet is not left behind even by SIGKILL
+        try:
             descriptor = os.open(target.parent, os.O_TMPFILE | os.O_WRONLY, 0o666)
         except (AttributeError, OSError):
             descriptor = os.open(draft, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o666)
         with open(descriptor, "wb") as file:
+            lock(descriptor)
             yield file
             file.flush()
             with suppress(FileNotFoundError):
@@ -65,26 +83,31 @@ def _replacing(target: Path, durable: bool) -> Iterator[BinaryIO]:
             if not draft.exists():
                 # Only with a `dir_fd`, which an absolute path ignores, does Python follow the link.
                 os.link(f"/proc/self/fd/{descriptor}", draft, src_dir_fd=descriptor)
-        os.replace(draft, target)
+            os.replace(draft, target)
+        if durable:
+            _sync_name(target)
     finally:
         draft.unlink(missing_ok=True)
 
 
 @contextmanager
 def whole_folder(path: PathLike) -> Iterator[Path]:
-    """A draft folder, which takes the place of whatever has this name only when the block ends well."""
+    """A draft folder, which takes the place of whatever has this name only when the block ends well.
+
+    The folder that holds the draft is private, and is removed with anything else that is put in it.
+    """
     target = Path(path).resolve()
-    draft = target.with_name(f".{secrets.token_hex(8)}.draft")
-    with writing(path):
+    with writing(path), private_folder(target.parent) as holder:
+        draft = holder / "output"
         draft.mkdir()
-        try:
-            yield draft
-            if target.exists():
-                _exchange(draft, target)
-            else:
-                draft.rename(target)
-        finally:
-            shutil.rmtree(draft) if draft.is_dir() else draft.unlink(missing_ok=True)
+        yield draft
+        for folder, _, _ in os.walk(draft):
+            sync(folder)
+        if target.exists():
+            _exchange(draft, target)
+        else:
+            draft.rename(target)
+        _sync_name(target)
 
 
 def _exchange(first: Path, second: Path) -> None:
@@ -92,6 +115,6 @@ def _exchange(first: Path, second: Path) -> None:
     here, exchange = -100, 2  # AT_FDCWD and RENAME_EXCHANGE
     rename = getattr(ctypes.CDLL(None), "renameat2", None)
     if not rename or rename(here, bytes(first), here, bytes(second), exchange):
-        aside = second.rename(first.with_suffix(".old"))
+        aside = second.rename(second.with_name(f"{second.name}.{secrets.token_hex(4)}.old"))
         first.rename(second)
         aside.rename(first)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from ..spills import Batch, Chunk, load_chunks
@@ -27,6 +26,17 @@ class Task:
         for step in self.steps:
             batches = step(batches)
         return batches
+
+
+@dataclass(frozen=True)
+class Stored:
+    """The source of a task that reads what an earlier stage wrote."""
+
+    chunks: list[Chunk]
+    empty: pl.DataFrame | None
+
+    def __call__(self) -> Iterator[Batch]:
+        return load_chunks(self.chunks, self.empty)
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +73,6 @@ class Flow:
 
 def reading(chunks: Sequence[Sequence[Chunk]], like: Flow, label: str) -> Flow:
     """A task for each list of chunks."""
-    tasks = [Task(partial(load_chunks, list(own), like.empty)) for own in chunks]
+    tasks = [Task(Stored(list(own), like.empty)) for own in chunks]
     size = sum(chunk.weight for own in chunks for chunk in own)
     return replace(like, tasks=tasks, size=size, label=label, repeatable=True)

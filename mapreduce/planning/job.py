@@ -11,7 +11,7 @@ from typing import Any
 import polars as pl
 
 from ..budget import Budget
-from ..errors import ProgramError
+from ..errors import Damaged, ProgramError
 from ..execution import Execution
 from ..io.splits import warn_of_skipped
 from ..operators.frames import TypeClash, unify
@@ -40,6 +40,9 @@ def _run_task(task: Task, sink: Sink, scratch: str, allowance: int) -> tuple[Any
             return sink(spill, _counted(task())), tally, spill.size
         except TypeClash as clash:
             raise ProgramError(str(clash)) from None
+        finally:
+            if tally.damage:
+                raise Damaged(tally.damage)
 
 
 def keep(spill: Spill, batches: Iterator[Batch]) -> list[Chunk]:
@@ -110,7 +113,8 @@ class Job:
         allowance = self.budget.memory * self.execution.pool().size // 4 // count
         sinks = sink if isinstance(sink, list) else [sink] * count
         tasks = [(task, own, self.budget.scratch, allowance) for task, own in zip(flow.tasks, sinks, strict=True)]
-        results, tallies, sizes = zip(*run_stage(self.execution, f"Stage {self._count}", _run_task, tasks), strict=True)
+        outcomes = run_stage(self.execution, f"stage {self._count}", _run_task, tasks, name)
+        results, tallies, sizes = zip(*outcomes, strict=True)
         for tally in tallies:
             self._total.counters.update(tally.counters)
             self._total.rows_skipped += tally.rows_skipped
@@ -177,5 +181,5 @@ class Job:
         total = self._total
         if total.rows_skipped:
             warn_of_skipped(total.rows_skipped, *total.first_skipped)
-        rows, seconds = self.last_rows, time.perf_counter() - self._started
-        return Report(tuple(self._stages), dict(total.counters), rows, total.rows_skipped, bytes_written, 0, seconds)
+        counts = self.last_rows, total.rows_skipped, bytes_written, self.execution.retries
+        return Report(tuple(self._stages), dict(total.counters), *counts, time.perf_counter() - self._started)

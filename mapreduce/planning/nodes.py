@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any
@@ -19,7 +19,13 @@ Function = Callable[..., Any]
 
 @dataclass(frozen=True, eq=False)
 class Node:
-    pass
+    def children(self) -> dict[str, Node]:
+        return {name: child for name, child in vars(self).items() if isinstance(child, Node)}
+
+    def walk(self) -> Iterator[Node]:
+        yield self
+        for child in self.children().values():
+            yield from child.walk()
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +46,7 @@ class Ready(Node):
 
     flow: Flow
     inputs: tuple[str, ...]  # the files that it came from
+    lineage: Any = None  # a `Lineage`, if a job made it
 
 
 @dataclass(frozen=True, eq=False)

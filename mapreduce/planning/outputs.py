@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import os
+import tempfile
 import urllib.parse
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -16,7 +17,7 @@ from ..errors import InputError, printable
 from ..formats.encoders import Encoder
 from ..formats.files import NULL_FOLDER
 from ..formats.manifest import NAME, Manifest, encode_schema, load_manifest
-from ..io.output import PathLike, whole_folder, writing
+from ..io.output import PathLike, sync, whole_folder, writing
 from ..operators.frames import Frames
 from ..operators.partitioning import ByBucket
 from ..operators.sorting import Order, sort
@@ -66,12 +67,10 @@ def check_folder(path: PathLike, inputs: Sequence[str]) -> None:
 
 def _write_part(encoder: Encoder, folder: Path, name: str, spill: Spill, batches: Iterator[Batch]) -> Written:
     path = folder / name
-    with writing(name):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with open(path, "wb") as file:
-            encoder.write(batches, file)
-            file.flush()
-            os.fsync(file.fileno())
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with open(path, "wb") as file:
+        encoder.write(batches, file)
+    sync(path)
     return {name: path.stat().st_size}
 
 
@@ -106,13 +105,29 @@ def bucketed(job: Job, flow: Flow, key: str, count: int = BUCKETS) -> Flow:
     return flow if flow.is_sorted else flow.then("sort", partial(sort, Order.ascending(key), job.budget))
 
 
+def _attempt(output: str, sink: Callable[..., Written], parent: Path, *arguments: Any) -> tuple[Path, Written]:
+    with writing(output):
+        folder = Path(tempfile.mkdtemp(dir=parent))
+        return folder, sink(folder, *arguments)
+
+
 def fill_folder(
     job: Job, flow: Flow, path: PathLike, suffix: str, sink: Callable[..., Written], format: str, key: str | None
 ) -> int:
-    """Each task writes its own files, and the manifest comes last. Gives the bytes written."""
+    """Each attempt writes in private, the winners' files are gathered, and the manifest comes last.
+
+    Gives the bytes written.
+    """
     with whole_folder(path) as draft:
-        sinks: list[Any] = [partial(sink, draft, f"part-{at:05d}{suffix}") for at in range(len(flow.tasks))]
-        files = dict(sorted(pair for written in job.run(flow, f"write {format}", sinks) for pair in written.items()))
+        attempt = partial(_attempt, os.fspath(path), sink, draft.parent)
+        sinks: list[Any] = [partial(attempt, f"part-{at:05d}{suffix}") for at in range(len(flow.tasks))]
+        files: Written = {}
+        for private, written in job.run(flow, f"write {format}", sinks):
+            for name in written:
+                (draft / name).parent.mkdir(parents=True, exist_ok=True)
+                (private / name).rename(draft / name)
+            files |= written
+        files = dict(sorted(files.items()))
         schema = None if flow.empty is None or format == "text" else encode_schema(flow.empty)
         Manifest(format, files, schema, key).save(draft)
     return sum(files.values())

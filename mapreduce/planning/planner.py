@@ -7,7 +7,7 @@ rest on sizes and types that are known.
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -20,6 +20,7 @@ from ..execution import Execution
 from ..formats.files import Files
 from ..operators import classic, expressions, records, tabulating
 from ..operators.frames import TypeClash, conforming, unify
+from ..scratch import clear_abandoned
 from ..shipping import Shipped
 from ..spills import weigh
 from . import grouping, joins, nodes, ordering, sources
@@ -30,13 +31,6 @@ from .job import Job
 Needed = set[str] | None  # None is every column
 Filters = Sequence[pl.Expr]
 PYTHON_COST = 8  # for choosing workers: how much slower a byte is through the user's function than through Polars
-
-
-def _walk(node: nodes.Node) -> Iterator[nodes.Node]:
-    yield node
-    for child in vars(node).values():
-        if isinstance(child, nodes.Node):
-            yield from _walk(child)
 
 
 def _plus(needed: Needed, more: Sequence[pl.Expr]) -> Needed:
@@ -50,7 +44,8 @@ def _ship(function: Any) -> Any:
 
 class Planner:
     def __init__(self, root: nodes.Node, options: dict[str, Any], explaining: bool = False) -> None:
-        scratch, every = Execution.of(options, 0).scratch, list(_walk(root))
+        scratch, every = Execution.of(options, 0).scratch, list(root.walk())
+        clear_abandoned(scratch)
         self._files = {n: Files(n.paths, n.options, scratch, n.streams) for n in every if isinstance(n, nodes.Scan)}
         self.root, self.columns = root, self._columns(root)
         read = [source for files in self._files.values() for source in files.sources]

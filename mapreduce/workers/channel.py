@@ -11,6 +11,7 @@ import select
 import socket
 import struct
 import time
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from ..errors import Error
@@ -45,7 +46,7 @@ class Message(NamedTuple):
             transit.segments = outer
 
 
-def wait(poller: select.poll, milliseconds: int | None = None) -> list[tuple[int, int]]:
+def wait(poller: select.poll, milliseconds: float | None = None) -> list[tuple[int, int]]:
     """Look again and again at first: waking a sleeping core takes longer than a small superstep."""
     until = time.perf_counter() + EAGER_SECONDS
     while not (ready := poller.poll(0)) and time.perf_counter() < until:
@@ -53,21 +54,33 @@ def wait(poller: select.poll, milliseconds: int | None = None) -> list[tuple[int
     return ready or poller.poll(milliseconds)
 
 
-def send(channel: socket.socket, message: Message) -> None:
-    channel.sendall(HEADER.pack(len(message.data), len(message.segments)) + message.data, NO_SIGPIPE)
+def _patiently(stalled: Callable[[], None] | None, call: Callable[..., Any], *arguments: Any) -> Any:
+    """`stalled` is called each time that the socket's own timeout passes, and may raise."""
+    while True:
+        try:
+            return call(*arguments)
+        except BlockingIOError:
+            if stalled:
+                stalled()
+
+
+def send(channel: socket.socket, message: Message, stalled: Callable[[], None] | None = None) -> None:
+    rest = memoryview(HEADER.pack(len(message.data), len(message.segments)) + message.data)
+    while rest:
+        rest = rest[_patiently(stalled, channel.send, rest, NO_SIGPIPE) :]
     for start in range(0, len(message.segments), BATCH):
         batch = message.segments[start : start + BATCH]
         rights = struct.pack(f"{len(batch)}i", *(segment.descriptor for segment in batch))
-        channel.sendmsg([b"."], [(socket.SOL_SOCKET, socket.SCM_RIGHTS, rights)], NO_SIGPIPE)
+        _patiently(stalled, channel.sendmsg, [b"."], [(socket.SOL_SOCKET, socket.SCM_RIGHTS, rights)], NO_SIGPIPE)
 
 
-def receive(channel: socket.socket) -> Message:
+def receive(channel: socket.socket, stalled: Callable[[], None] | None = None) -> Message:
     """Raises `EOFError` if the other end has gone."""
     data = bytearray()
     segments: list[Segment] = []
     size = expected = 0
     while len(data) < max(expected, HEADER.size):
-        chunk, extras, status, _ = channel.recvmsg(1 << 16, ROOM_FOR_A_BATCH, NOT_INHERITED)
+        chunk, extras, status, _ = _patiently(stalled, channel.recvmsg, 1 << 16, ROOM_FOR_A_BATCH, NOT_INHERITED)
         for _, _, rights in extras:
             segments += map(Segment, memoryview(rights).cast("i"))
         if status & TRUNCATED:

@@ -13,10 +13,11 @@ class InProcessPool:
     size = 1
 
     def map(
-        self, function: Callable[..., Any], tasks: Sequence[Arguments], finished: Callable[[int, Any], None]
-    ) -> None:
+        self, title: str, function: Callable[..., Any], tasks: Sequence[Arguments], finished: Callable[[int, Any], None]
+    ) -> int:
         for index, task in enumerate(tasks):
             finished(index, function(*task))
+        return 0
 
     @contextmanager
     def actors(self, make: Callable[..., Any], arguments: Sequence[Arguments]) -> Iterator[Actors]:

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import errno
 import fcntl
+import functools
 import importlib
 import io
 import os
+import pickle
 import select
 import signal
 import socket
 import sys
 import threading
+import time
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
@@ -26,6 +30,7 @@ _discarded: list[Any] = []  # freed after the reply, since unmapping a graph tak
 
 def serve(descriptor: int, lifeline: int) -> None:
     _die_when_closed(lifeline)
+    threading.Thread(target=_show_life, daemon=True).start()
     allow_many_files()
     channel = socket.socket(fileno=descriptor)
     channel.set_inheritable(False)
@@ -43,16 +48,22 @@ def serve(descriptor: int, lifeline: int) -> None:
 
 def _answer(request: Message) -> Message:
     try:
-        function, arguments = request.value()
+        _, function, arguments = request.value()
         if type(function) is tuple:
             function = getattr(_actors[function[0]], function[1])
         return Message.of((True, function(*arguments)))
     except Error as error:
         return Message.of((False, error))
-    except MemoryError:
-        return Message.of((False, Error("a worker ran out of memory")))
-    except BaseException:
+    except BaseException as error:
+        if isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM:
+            return Message.of((False, Error("a worker ran out of memory: try fewer, or a lower memory= budget")))
         return Message.of((False, Error(f"a worker failed unexpectedly:\n{traceback.format_exc()}")))
+
+
+def _show_life() -> None:
+    """The driver watches this process's processor time."""
+    while True:
+        time.sleep(0.1)
 
 
 def _die_when_closed(lifeline: int) -> None:
@@ -74,8 +85,10 @@ def _die_when_closed(lifeline: int) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def follow_driver(path: list[str], folder: str, environment: dict[str, str]) -> None:
+@functools.lru_cache(1)
+def follow_driver(context: bytes) -> None:
     """Resolve imports, relative paths and environment variables as the driver now would."""
+    path, folder, environment = pickle.loads(context)
     sys.path[:] = path
     importlib.invalidate_caches()
     with suppress(OSError):

@@ -31,6 +31,9 @@ def run(
     values: Annotated[str | None, typer.Option(help="Starting values: a file like those of --output.")] = None,
     mode: Annotated[Literal["auto", "compiled", "python"], typer.Option(help="Auto compiles if it can.")] = "auto",
     max_supersteps: Annotated[int | None, typer.Option(min=0, help="Stop after this many.")] = None,
+    seed: Annotated[int, typer.Option(help="For v.random().")] = 0,
+    checkpoint: Annotated[str | None, typer.Option(help="A folder, from which the same command resumes.")] = None,
+    checkpoint_every: Annotated[int | None, typer.Option(min=1, help="Supersteps. By default spaced by time.")] = None,
 ) -> None:
     """Run an algorithm or your own program. A terminal gets the top rows, and a pipe gets all as CSV."""
     from mapreduce.formats.one_table import encoder_for, write_table, write_to_pipe
@@ -44,7 +47,8 @@ def run(
         encoder_for(output, inputs)
     loaded = reading.read(graph)
     params = {name: parameters.convert(name, text, declared[name], loaded._ids.is_text) for name, text in texts.items()}
-    options = reading.execution | {"mode": mode, "max_supersteps": max_supersteps}
+    options = reading.execution | {"mode": mode, "max_supersteps": max_supersteps, "seed": seed}
+    options |= {"checkpoint": checkpoint, "checkpoint_every": checkpoint_every}
     if values is not None:
         options["values"] = _read_values(values, loaded, reading.execution)
     result = launch(loaded, params, options)

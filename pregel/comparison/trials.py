@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from mapreduce.workers import processes
+from mapreduce.workers import children
 
 from .. import algorithms
 from ..graph import Graph
@@ -44,7 +44,7 @@ def run_trials(
     """The graph is read once, and each engine is charged for that. Only the first needs it kept in memory."""
     reference = None
     for engine in ("pregel", "dataflow", "mapreduce"):
-        processes.stop_all()
+        children.stop_all()
         held, started = sum(segments(os.getpid()).values()) * (engine == "pregel"), time.perf_counter()
         with Peak() as peak:
             result = getattr(algorithms, algorithm)(graph, **params, engine=engine, **execution)
@@ -55,7 +55,7 @@ def run_trials(
         difference = _difference(result._column.values, reference)
         yield engine, Trial(*times, len(each) - 1, *sizes, difference, each, cost.work)
     assert reference is not None
-    processes.stop_all()
+    children.stop_all()
     yield "scipy", _scipy(algorithm, graph, reading_seconds, params, reference)
 
 

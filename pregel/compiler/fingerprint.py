@@ -134,7 +134,7 @@ class _Walk:
                 yield (cell.cell_contents,)
             except ValueError:
                 yield ()
-        for name in _global_names(function.__code__):
+        for name in global_names(function.__code__):
             if name in function.__globals__:
                 yield name, function.__globals__[name]
 
@@ -158,9 +158,9 @@ def _attribute(owner: Any, name: str) -> Any:
 
 
 @functools.lru_cache(maxsize=1024)
-def _global_names(code: CodeType) -> tuple[str, ...]:
+def global_names(code: CodeType) -> tuple[str, ...]:
     names = [i.argval for i in dis.get_instructions(code) if i.opname == "LOAD_GLOBAL"]
     for inner in code.co_consts:
         if isinstance(inner, CodeType):
-            names += _global_names(inner)
+            names += global_names(inner)
     return tuple(dict.fromkeys(names))

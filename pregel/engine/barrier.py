@@ -14,13 +14,13 @@ IDLE = Report(0, 0, b"", NOTHING_SENT)
 
 
 class Barrier:
-    def __init__(self, workers: Actors, count: int, graph: Graph, combined: bool) -> None:
+    def __init__(self, workers: Actors, count: int, graph: Graph, combined: bool, first: int) -> None:
         self._workers, self._combined, self._directed = workers, combined, graph.directed
         self._edges, self._vertices = graph.num_edges, graph.num_vertices
         self._pull, self._receivers = False, 0
         self._sent: list[Sent] = []
         # Until this superstep a worker has vertices awake, or slots to empty.
-        self._needed_until = [0] * count
+        self._needed_until = [first] * count
 
     def step(self, superstep: int, aggregated: tuple[float, ...], wake: bool) -> list[Report]:
         """Workers with nothing to do are left asleep."""
@@ -39,6 +39,13 @@ class Barrier:
                 self._needed_until[worker] = superstep + 2
         self._route([report.sent for report in reports])
         return reports
+
+    def deliver(self, superstep: int) -> None:
+        """Have the messages for a superstep received ahead of it, so that a checkpoint can hold them."""
+        if self._sent:
+            self._workers.call("receive", superstep, self._pull, list(map(tuple, self._sent)))
+            self._needed_until = [max(until, superstep) for until in self._needed_until]
+            self._sent, self._pull, self._receivers = [], False, 0
 
     def _route(self, sent: list[Sent]) -> None:
         """Pull when many vertices broadcast, and push when few do.

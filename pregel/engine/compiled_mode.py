@@ -16,12 +16,14 @@ from ..id_table import empty_slots, table_over
 from ..partitions import block_shift
 from ..vertex import Vertex
 from . import compiled_vertex, python_world
+from .chance import NEEDS_KEYS
 from .combiners import combiner_for
 from .compiled_ids import LITERAL, NEEDS_TABLE, IntegerIds, TextIds, codec_for
 from .compiled_vertex import ACTIVE, AWAKE, BROADCASTS, STAGE_FULL, STAGED, VERTEX, IdParameter
 from .post_office import PostOffice
 from .protocol import Assignment, Delivery, Parameters, Report
 from .python_mode import at_vertex
+from .saved_state import State
 from .sending import Stage
 from .structures import open_edges
 
@@ -54,6 +56,7 @@ class CompiledMode:
             aggregated=np.zeros(len(program.aggregators)),
             partials=partials.reshape(-1),
             shift=block_shift(len(job.ids)),
+            keys=np.empty(0, np.int64),
         )
         self._values = job.initial_values(program.value)
         self._progress = np.zeros(4, np.int64)
@@ -84,6 +87,8 @@ class CompiledMode:
         self._bind()
         notes = self._runs[0].compile(self.office.messages, 0).notes
         self._supply(self._ids, notes)
+        if NEEDS_KEYS in notes and not len(self._world.keys):
+            self._world.keys = self._job.random_keys()
         self._directions = [way for way, note in BROADCASTS.items() if note in notes]
 
     def open(self) -> None:
@@ -156,6 +161,13 @@ class CompiledMode:
 
     def values(self) -> Any:
         return self._values
+
+    def state(self) -> State:
+        return State(self._values, *self.office.contents())
+
+    def restore(self, state: State) -> None:
+        self._values[:] = state.values
+        self.office.refill(state.due, state.counts, state.messages)
 
 
 def _describe(site: Site, where: str) -> ProgramError:

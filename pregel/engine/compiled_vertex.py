@@ -22,6 +22,7 @@ from ..compiler.primitives import (
 )
 from ..compiler.runtime.lists import Sequence
 from ..vertex import DIRECTIONS, IN, OUT, Edge, Vertex
+from .chance import NEEDS_KEYS, draw
 from .combiners import identical
 from .compiled_ids import Codec, encode_scalar
 from .sending import IN_ORDER, Outbox, Stage
@@ -50,6 +51,7 @@ class World(Native):
     aggregated: Array
     partials: Array  # for each block, a value for each aggregator
     shift: int
+    keys: Array  # for random numbers
 
 
 class IdParameter(Native):
@@ -103,6 +105,7 @@ class CompiledVertex(Native):
     _partials: Any
     _held_ways: Any  # of a broadcast that can go straight to the board, or 0
     _held: Any
+    _draws: Any
 
     @property
     def id(self) -> Any:
@@ -176,6 +179,11 @@ class CompiledVertex(Native):
 
     def vote_to_halt(self) -> None:
         self._halted[0] = True
+
+    def random(self) -> Any:
+        note(NEEDS_KEYS)
+        self._draws[0] += 1
+        return draw(self._world.keys[self._index], self._superstep, self._draws[0] - 1)
 
     def _aggregator(self, name: Any) -> Any:
         at = static(_find, self._world.aggregators, name) if kind(name) is str else None
@@ -251,7 +259,9 @@ def run_vertices(
             in_block = index >> world.shift
         use_heap(heap, heap_size)
         ways, held, start = local(0), local(stage.messages[0]), staged[0]
-        vertex = CompiledVertex(world, stage, index, superstep, may_hold, value, halted, staged, partials, ways, held)
+        vertex = CompiledVertex(
+            world, stage, index, superstep, may_hold, value, halted, staged, partials, ways, held, local(0)
+        )
         call_by_name(compute, (vertex, received), names, arguments)
         _copy(partials, block, aggregators)
         values[index], inbox.counts[index] = value[0], 0

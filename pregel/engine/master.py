@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-import pickle
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,6 +11,7 @@ import numpy as np
 from mapreduce.errors import Error, InputError, blame, brief, unknown
 from mapreduce.shipping import Shipped
 
+from ..checkpoints.objects import Frozen
 from ..definition import Program
 from ..ids import Ids
 from ..result import Superstep
@@ -62,6 +62,26 @@ class Master:
         self._params = {name: p.default for name, p in declared.items() if p.default is not inspect.Parameter.empty}
         self._params |= given or {}
         self._last_seen: list[Any] | None = None
+        self.given = dict(self._params)
+        self._at_start = {name: _snapshot(value) for name, value in self.given.items()} if program._master else {}
+
+    def changes(self) -> tuple[list[Any], dict[Any, Any]]:
+        """The keys of the parameters, and the values that are not as they were at the start."""
+        if self._program._master is None:
+            return list(self._params), {}
+        return list(self._params), {key: x for key, x in self._params.items() if not self._is_as_given(key, x)}
+
+    def _is_as_given(self, key: Any, value: Any) -> bool:
+        return key in self._at_start and _snapshot(value) == self._at_start[key]
+
+    def go_back(self, changes: tuple[list[Any], dict[Any, Any]] | None) -> None:
+        """To the start, or to an earlier `changes`. The master may have changed a given object in place."""
+        for key, start in self._at_start.items():
+            if isinstance(start, Frozen) and not self._is_as_given(key, self.given[key]):
+                self.given[key] = start.thaw()
+        keys, changed = changes or (list(self.given), {})
+        self._params = {key: changed[key] if key in changed else self.given[key] for key in keys}
+        self._last_seen = None
 
     def changed_parameters(self) -> Shipped[Parameters] | None:
         """The vertices' parameters, unless they are as they were at the last call."""
@@ -113,6 +133,6 @@ def _plain(value: Any) -> Any:
 def _snapshot(value: Any) -> Any:
     """Differs if the value does, even after a change in place."""
     try:
-        return pickle.dumps(value)
-    except Exception:  # a lambda, say
-        return value
+        return Frozen.of(value)
+    except Exception:  # a lock, say
+        return [value]  # which compares by identity first

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from mapreduce.arrays import Array
 from mapreduce.segments import Segment
 
 from ..compiler.kernels import Kernel
@@ -18,7 +19,7 @@ from . import receiving, sending, tiles
 from .combiners import Combiner, FloatSum, IntegerSum
 from .protocol import Assignment, Delivery, Sent
 from .sending import CHUNK, HEADER, Board, Log, Outbox, Stage
-from .structures import Edges, Inbox, add_all, new_vertex_set
+from .structures import Edges, Inbox, add_all, members, new_vertex_set, set_members
 
 # Up to this many messages, pushing in case it is wanted costs less than being asked to.
 PUSH_UNASKED = 2048
@@ -168,6 +169,22 @@ class PostOffice:
 
     def wake_all(self) -> None:
         add_all(self.inbox.due, self.inbox.size)
+
+    def contents(self) -> tuple[Array, Array, Array]:
+        """Which vertices are due, how many messages each has received, and those messages."""
+        counts, size = self.inbox.counts, self.inbox.size
+        received = self.messages[: counts.sum()] if self._combiner is None else self.messages[:size][counts > 0]
+        return members(self.inbox.due, size), counts, received
+
+    def refill(self, due: Array, counts: Array, received: Array) -> None:
+        set_members(self.inbox.due, due)
+        self.inbox.counts[:] = counts
+        if self._combiner is None:
+            self.inbox.firsts[:] = np.cumsum(counts) - counts
+            self._hold(len(received))
+            self.messages[: len(received)] = received
+        else:
+            self.messages[: len(counts)][counts > 0] = received
 
     def open_boards(self, directions: Iterable[int]) -> None:
         """Make ready for broadcasts in these directions. All workers do so before the same superstep."""

@@ -16,6 +16,7 @@ from ..definition import Definition
 from ..ids import Ids
 from ..partitions import Partition
 from ..schema import Schema
+from .chance import vertex_keys
 
 NO_CONTRIBUTION = {"sum": 0.0, "min": float("inf"), "max": float("-inf")}
 
@@ -54,7 +55,11 @@ class Assignment:
     directed: bool
     mail: Mail
     folder: str | None  # for what is too large for memory
+    seed: int
     starting: Any  # None, or positions in the partition and their values
+
+    def random_keys(self) -> Array:
+        return vertex_keys(self.ids, self.partition.first, self.partition.last, self.seed)
 
     def initial_values(self, schema: Schema) -> Array:
         values = schema.initial(self.ids, self.partition.first, self.partition.last)

@@ -24,6 +24,7 @@ from ..vertex import IN, OUT, Vertex
 from .post_office import PostOffice
 from .protocol import Assignment, Delivery, Parameters, Report
 from .python_world import World
+from .saved_state import State
 from .sending import Stage
 from .structures import list_due, open_edges, put_to_sleep
 
@@ -152,6 +153,32 @@ class PythonMode:
             handles = numbers * self._workers + self._job.worker
             self.office.sender.post(Stage(np.array(world.addresses, np.int64), handles, count), count)
             world.addresses.clear()
+
+    def state(self) -> State:
+        due, counts, handles = self.office.contents()
+        used = np.zeros(len(self._table), bool)
+        used[handles] = True
+        distinct, program = list(self._messages(np.flatnonzero(used))), self._program
+        values, messages = (
+            items if schema is None else schema.to_array(items, self._world.position)
+            for items, schema in ((self._values, program.value), (distinct, program.message))
+        )
+        return State(values, due, counts, messages, (np.cumsum(used) - 1)[handles])
+
+    def restore(self, state: State) -> None:
+        world, program = self._world, self._program
+        self._values, messages = (
+            items if schema is None else schema.to_objects(items, lambda: world.ids)
+            for items, schema in ((state.values, program.value), (state.messages, program.message))
+        )
+        self._any_frozen = program.message is None
+        if self._any_frozen:
+            messages = list(map(world.seal, messages))
+            self._unpackers = [Unpacker(world.packer.classes())]
+        self._table = np.empty(len(messages) * self._workers, object)  # as if the first worker had sent them all
+        self._table[:: self._workers] = np.fromiter(messages, object, len(messages))
+        assert state.choices is not None
+        self.office.refill(state.due, state.counts, state.choices * self._workers)
 
     def values(self) -> Any:
         schema = self._program.value

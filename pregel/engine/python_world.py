@@ -17,6 +17,7 @@ from ..definition import Definition
 from ..partitions import block_shift
 from ..schema import Schema
 from ..vertex import IN, OUT
+from .chance import draw
 from .protocol import Assignment
 from .structures import Edges
 
@@ -31,6 +32,7 @@ class World:
         self.ids = job.ids.to_list()
         self.out_degrees: list[int] = np.diff(outward.starts).tolist()
         self.in_degrees: list[int] = np.diff(inward.starts).tolist()
+        self._job, self._last_draw = job, (-1, -1, 0)
         self._edges = {OUT: outward, IN: inward}
         self._id_class = str if job.ids.is_text else int
         self._is_id = job.ids.is_kind_of
@@ -51,6 +53,15 @@ class World:
     @cached_property
     def positions(self) -> dict[Any, int]:
         return dict(zip(self.ids, itertools.count()))
+
+    @cached_property
+    def _keys(self) -> list[int]:
+        return self._job.random_keys().tolist()
+
+    def random(self, vertex: int) -> float:
+        call = self._last_draw[2] + 1 if self._last_draw[:2] == (vertex, self.superstep) else 0
+        self._last_draw = vertex, self.superstep, call
+        return draw(self._keys[vertex], self.superstep, call)
 
     def position(self, id: Any) -> int:
         if type(id) is not self._id_class and not self._is_id(id):

@@ -16,22 +16,30 @@ from ..columns import columns_of, id_column
 from ..ids import Ids
 from ..schema import Schema
 
+Starting = tuple[Any, Any] | None  # positions in order, and their values
 
-def deal_values(given: Any, schema: Schema | None, ids: Ids, bounds: list[int]) -> list[Any]:
-    """For each partition: None, or positions within it and their values."""
+
+def checked_values(given: Any, schema: Schema | None, ids: Ids) -> Starting:
     if given is None:
-        return [None] * (len(bounds) - 1)
+        return None
     keys, objects = _keys_and_values(given, schema)
     positions = _positions(keys, ids)
     order = np.argsort(positions)
     positions, objects = positions[order], [objects[at] for at in order.tolist()]
     for repeat in positions[1:][positions[1:] == positions[:-1]][:1].tolist():
         raise InputError(f"values: vertex {brief(ids[repeat])} is given twice")
-    values = objects if schema is None else _typed(objects, positions.tolist(), schema, ids)
+    return positions.astype(np.int64), objects if schema is None else _typed(objects, positions.tolist(), schema, ids)
+
+
+def deal_values(starting: Starting, bounds: list[int]) -> list[Any]:
+    """For each partition: None, or positions within it and their values."""
+    if starting is None:
+        return [None] * (len(bounds) - 1)
+    positions, values = starting
     cuts = itertools.pairwise(np.searchsorted(positions, bounds).tolist())
     try:
         return [
-            (positions[low:high] - first, values[low:high] if schema else pack(values[low:high]))
+            (positions[low:high] - first, pack(values[low:high]) if isinstance(values, list) else values[low:high])
             for first, (low, high) in zip(bounds, cuts, strict=False)
         ]
     except TypeError as error:

@@ -80,6 +80,18 @@ def add_all(vertices: VertexSet, size: int) -> None:
         bitmap[-1:].view(np.uint64)[0] = (2 << (last & 63)) - 1
 
 
+def members(vertices: VertexSet, size: int) -> Array:
+    return np.unpackbits(vertices.words.view(np.uint8), count=size, bitorder="little").view(bool)
+
+
+def set_members(vertices: VertexSet, flags: Array) -> None:
+    flags = np.append(flags, True)
+    for bitmap in (vertices.words, vertices.summary):
+        bitmap[:] = 0
+        bitmap.view(np.uint8)[: -(-len(flags) // 8)] = np.packbits(flags, bitorder="little")
+        flags = bitmap != 0
+
+
 class Inbox(Native):
     """Vertex `i` has `counts[i]` messages: at `firsts[i]`, or at `i` if they are combined."""
 

@@ -1,178 +1,172 @@
-"""`pregel.run`: the superstep loop."""
+"""The superstep loop: one attempt at a run, from its latest checkpoint to its result."""
 
 from __future__ import annotations
 
-import numbers
 import time
-from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from mapreduce.errors import InputError, ProgramError, brief, is_own, quote_code, unknown, warn
+from mapreduce.errors import ProgramError, is_own, notice, quote_code, warn
 from mapreduce.execution import Execution
 from mapreduce.packing import unpack
 from mapreduce.progress import bar
 from mapreduce.shipping import Shipped
 from mapreduce.workers import Actors
 
+from ..checkpoints.folder import Checkpoint
+from ..checkpoints.keeper import Keeper
 from ..compiler.errors import Site
-from ..definition import Definition, Program
+from ..definition import Definition
 from ..graph import Graph
 from ..result import Column, Cost, Result, Superstep
+from . import saved_master
 from .barrier import Barrier
 from .master import Master
 from .protocol import NO_CONTRIBUTION, Assignment, Mail, Parameters, Report
-from .starting_values import deal_values
+from .starting_values import Starting, deal_values
 from .worker import Worker
 
-MODES = ("auto", "compiled", "python")
-# For choosing workers: the bytes of text that take as long to read as an edge takes in a run.
-COMPILED_COST, PYTHON_COST = 16, 256
+# For spacing checkpoints: the bytes that take as long to save as an object does.
+OBJECT_COST = 200
 
 
-def run(
-    program: Program,
-    graph: Graph,
-    *,
-    params: Mapping[str, Any] | None = None,
-    values: Any = None,
-    mode: str = "auto",
-    max_supersteps: int | None = None,
-    **execution: Any,
-) -> Result:
-    """Run a vertex program until every vertex sleeps and no message is in flight.
+class Run:
+    def __init__(
+        self,
+        definition: Definition,
+        graph: Graph,
+        master: Master,
+        starting: Starting,
+        mode: str,
+        limit: int | None,
+        seed: int,
+        plan: Execution,
+        keeper: Keeper,
+    ) -> None:
+        self._definition, self._graph, self._master, self._starting = definition, graph, master, starting
+        self._limit, self._seed, self.plan, self._keeper = limit, seed, plan, keeper
+        self._mode = keeper.latest.facts["mode"] if keeper.latest else mode
+        self._shipped = Shipped(definition, f"the program {definition.name}")
+        self._partitions = graph._partitioned(plan)
+        self._bounds = [*(part.first for part in self._partitions), graph.num_vertices]
+        self._cost, self._begun = Cost(), False
+        self._resumed_from: int | None = None
+        self.steps: list[Superstep] = []
+        self._phase = ""
 
-    Within one mode the result is the same, bit for bit, for any workers and any order of the rows.
+    @property
+    def place(self) -> str:
+        """What the workers are doing."""
+        return f"{self._phase.format(len(self.steps))} of {self._definition.name}"
 
-    Parameters
-    ----------
-    program : a function decorated with `pregel.program`
-    graph : Graph
-    params : dict, optional
-        The program's arguments after ``v, messages``.
-    values : mapping or table, optional
-        Starting values by id. A table's first column is the id.
-    mode : {"auto", "compiled", "python"}
-        ``"auto"`` compiles, or else warns of the line in the way and runs in Python.
-    max_supersteps : int, optional
-    **execution
-        ``workers``, ``memory``, ``scratch`` and ``progress``.
+    def attempt(self) -> Result:
+        """Raises `WorkerLost` or `DamagedCheckpoint`, and may then be called again."""
+        self._phase, saved = "the start", self._keeper.latest
+        self.steps, changes = saved_master.load(saved, self._definition, self._keeper.known) if saved else ([], None)
+        wake, ending = (saved.facts["wake"], saved.facts["ending"]) if saved else (True, None)
+        self._master.go_back(None if ending else changes)
+        with self.plan.pool().actors(Worker, self._assignments(None if saved else self._starting)) as workers:
+            self._compile(workers)
+            if saved:
+                self._restore(workers, saved)
+            self._begun = True
+            ending = ending or self._loop(workers, wake)
+            self._phase = "the end"
+            column = _collect(workers, self._definition)
+        self._cost.work = [step.active + step.messages for step in self.steps]
+        history = self.steps, self._mode, self._cost, self.plan.retries, self._resumed_from
+        return Result(self._graph, column, ending, *history)
 
-    Raises
-    ------
-    ProgramError
-        If the program fails: with its line, the vertex and the superstep.
-    InputError
-        For a bad option, parameter or starting value.
+    def _assignments(self, starting: Starting) -> list[tuple[Assignment]]:
+        graph, folder = self._graph, self.plan.folder_for(32 * self._graph.num_edges)
+        mail, values = Mail.create(len(self._partitions), folder), deal_values(starting, self._bounds)
+        common = graph._ids, graph.num_edges, graph.directed, mail, folder, self._seed
+        return [
+            (Assignment(self._shipped, at, self._bounds, part, *common, values[at]),)
+            for at, part in enumerate(self._partitions)
+        ]
 
-    Examples
-    --------
-    >>> import pregel
-    >>> @pregel.program(value=pregel.Id, combine="max")
-    ... def largest(v, messages):
-    ...     best = max(messages, default=v.id)
-    ...     if v.superstep == 0 or best > v.value:
-    ...         v.value = best
-    ...         v.send_to_neighbors(best)
-    ...     v.vote_to_halt()
-    >>> pregel.run(largest, pregel.Graph.from_edges([(3, 1), (1, 2)])).to_dict()
-    {1: 3, 2: 3, 3: 3}
-    """
-    _check_arguments(program, graph, mode, max_supersteps)
-    definition = program._definition
-    master = Master(program, graph._ids, params)
-    parameters = master.changed_parameters()
-    assert parameters is not None
-    if mode == "compiled" and definition.value is None:
-        raise ProgramError(f"{definition.name} cannot compile, because it declares no value= type")
-    compiled = mode != "python" and definition.value is not None
-    size = graph.num_edges + graph.num_vertices
-    plan = Execution.of(execution, size * (COMPILED_COST if compiled else PYTHON_COST))
-    with plan.pool().actors(Worker, _assign(definition, graph, values, plan)) as workers:
-        started = time.perf_counter()
-        # One worker goes first, so that the others find its machine code in the cache.
-        if compiled and (obstacle := workers.call("compile", True, parameters, only=[0])[0]):
-            if mode == "compiled":
-                raise ProgramError(_cannot_compile(definition, obstacle))
-            warn(_cannot_compile(definition, obstacle, ", so it runs in Python, more slowly"))
-            compiled = False
-        _prepare(workers, definition, compiled, parameters)
-        cost = Cost(compile_seconds=time.perf_counter() - started)
-        ending, steps = _loop(workers, definition, graph, master, compiled, max_supersteps, plan, cost)
-        column = _collect(workers, definition)
-    return Result(graph, column, ending, steps, "compiled" if compiled else "python", cost)
+    def _compile(self, workers: Actors) -> None:
+        """One worker goes first, so that the others find its machine code in the cache."""
+        started, parameters = time.perf_counter(), self._master.changed_parameters()
+        assert parameters is not None
+        if self._mode != "python":
+            obstacle = workers.call("compile", True, parameters, only=[0])[0]
+            if obstacle and self._mode == "compiled":
+                raise ProgramError(_cannot_compile(self._definition, obstacle))
+            if obstacle:
+                warn(_cannot_compile(self._definition, obstacle, ", so it runs in Python, more slowly"))
+            self._mode = "python" if obstacle else "compiled"
+        self._prepare(workers, parameters)
+        self._cost.compile_seconds += time.perf_counter() - started
 
+    def _prepare(self, workers: Actors, parameters: Shipped[Parameters]) -> None:
+        for obstacle in filter(None, workers.call("prepare", self._mode == "compiled", parameters)):
+            consequence = ' with its new parameters (pass mode="python")'
+            raise ProgramError(_cannot_compile(self._definition, obstacle, consequence))
 
-def _check_arguments(program: Any, graph: Any, mode: Any, limit: Any) -> None:
-    if not isinstance(program, Program):
-        raise ProgramError(f"{brief(program)} is not a program: decorate the function with @pregel.program")
-    if mode not in MODES:
-        raise InputError(unknown("mode", mode, MODES))
-    check_graph_and_limit(graph, limit)
+    def _restore(self, workers: Actors, saved: Checkpoint) -> None:
+        known = Shipped(self._keeper.known if self._mode == "python" else {}, "a class or a function")
+        workers.call("restore", saved.path, saved.facts["parts"], saved.facts["bounds"], known)
+        if not self._begun:
+            self._resumed_from = saved.supersteps
+            notice(f"resumed from superstep {saved.supersteps}")
 
+    def _loop(self, workers: Actors, wake: bool) -> str:
+        definition, steps, cost = self._definition, self.steps, self._cost
+        nothing = (NO_CONTRIBUTION[operation] for operation in definition.aggregators.values())
+        aggregated = tuple(steps[-1].aggregated.values() if steps else nothing)
+        combined = self._mode == "compiled" and definition.combine is not None
+        barrier = Barrier(workers, len(self._partitions), self._graph, combined, len(steps))
+        self._keeper.start_clock(after_a_loss=self.plan.retries > 0)
+        each = OBJECT_COST if self._mode == "python" else 12
+        with bar(self.plan.progress, f"Running {definition.name}", self._limit and self._limit - len(steps)) as advance:
+            while len(steps) != self._limit:
+                superstep, started, self._phase = len(steps), time.perf_counter(), "superstep {}"
+                reports = barrier.step(superstep, aggregated, wake)
+                aggregated = _aggregate(definition, reports)
+                active, messages = sum(r.active for r in reports), sum(r.sent.messages for r in reports)
+                named = dict(zip(definition.aggregators, aggregated, strict=True))
+                steps.append(
+                    Superstep(active, messages, named, time.perf_counter() - started - barrier.seconds_compiling)
+                )
+                cost.compile_seconds += barrier.seconds_compiling
+                cost.bytes_shuffled += barrier.bytes_sent
+                advance(f"superstep {superstep}: {active:,} active, {messages:,} messages")
+                stop, wake = self._master.review(superstep, steps[-1])
+                goes_on = messages or (wake and self._graph.num_vertices) or any(report.awake for report in reports)
+                ending = "stopped" if stop else None if goes_on else "halted"
+                size = 2 * each * self._graph.num_vertices + (0 if combined else 12 * messages)
+                if self._keeper.is_due(len(steps), size, last=bool(ending) or len(steps) == self._limit):
+                    self._save(workers, barrier, wake, ending)
+                if ending:
+                    return ending
+                if parameters := self._master.changed_parameters():
+                    self._prepare(workers, parameters)
+        return "limit"
 
-def check_graph_and_limit(graph: Any, limit: Any) -> None:
-    if not isinstance(graph, Graph):
-        raise InputError(f"{brief(graph)} is not a graph: make one with pregel.read or Graph.from_edges")
-    if limit is not None and (not isinstance(limit, numbers.Integral) or int(limit) < 0):
-        raise InputError(f"max_supersteps must be a whole number, 0 or more, not {brief(limit)}")
+    def _save(self, workers: Actors, barrier: Barrier, wake: bool, ending: str | None) -> None:
+        def write_parts(folder: Path) -> dict[str, Any]:
+            facts = {"mode": self._mode, "wake": wake, "ending": ending, "bounds": self._bounds}
+            master = saved_master.save(folder, self.steps, self._definition, self._master)
+            return facts | {"master": master, "parts": workers.call("save", folder)}
 
-
-def _assign(definition: Definition, graph: Graph, values: Any, plan: Execution) -> list[tuple[Assignment]]:
-    partitions = graph._partitioned(plan)
-    bounds = [*(part.first for part in partitions), graph.num_vertices]
-    starting = deal_values(values, definition.value, graph._ids, bounds)
-    shipped = Shipped(definition, f"the program {definition.name}")
-    folder = plan.folder_for(32 * graph.num_edges)
-    common = graph._ids, graph.num_edges, graph.directed, Mail.create(len(partitions), folder), folder
-    return [(Assignment(shipped, at, bounds, part, *common, starting[at]),) for at, part in enumerate(partitions)]
+        try:
+            if not ending:
+                barrier.deliver(len(self.steps))
+        except ProgramError:
+            if len(self.steps) == self._limit:
+                return  # the combiner failed in a superstep that this run leaves out
+            raise
+        self._phase = "the checkpoint at superstep {}"
+        self._keeper.save(len(self.steps), write_parts)
 
 
 def _cannot_compile(definition: Definition, site: Site, consequence: str = "") -> str:
     line = "" if is_own(site.filename) else f"\n{quote_code(site.filename, site.line)}"
     return f"{definition.name} does not compile{consequence}: {site.reason} is not supported{line}"
-
-
-def _prepare(workers: Actors, definition: Definition, compiled: bool, parameters: Shipped[Parameters]) -> None:
-    for obstacle in filter(None, workers.call("prepare", compiled, parameters)):
-        raise ProgramError(_cannot_compile(definition, obstacle, ' with its new parameters (pass mode="python")'))
-
-
-def _loop(
-    workers: Actors,
-    definition: Definition,
-    graph: Graph,
-    master: Master,
-    compiled: bool,
-    limit: int | None,
-    plan: Execution,
-    cost: Cost,
-) -> tuple[str, list[Superstep]]:
-    steps: list[Superstep] = []
-    aggregated = tuple(NO_CONTRIBUTION[operation] for operation in definition.aggregators.values())
-    barrier = Barrier(workers, plan.pool().size, graph, compiled and definition.combine is not None)
-    wake = True
-    with bar(plan.progress, f"Running {definition.name}", limit) as advance:
-        while len(steps) != limit:
-            superstep, started = len(steps), time.perf_counter()
-            reports = barrier.step(superstep, aggregated, wake)
-            aggregated = _aggregate(definition, reports)
-            active, messages = sum(r.active for r in reports), sum(r.sent.messages for r in reports)
-            named = dict(zip(definition.aggregators, aggregated, strict=True))
-            steps.append(Superstep(active, messages, named, time.perf_counter() - started - barrier.seconds_compiling))
-            cost.compile_seconds += barrier.seconds_compiling
-            cost.work.append(active + messages)
-            cost.bytes_shuffled += barrier.bytes_sent
-            advance(f"superstep {superstep}: {active:,} active, {messages:,} messages")
-            stop, wake = master.review(superstep, steps[-1])
-            if stop:
-                return "stopped", steps
-            if not (messages or (wake and graph.num_vertices) or any(report.awake for report in reports)):
-                return "halted", steps
-            if parameters := master.changed_parameters():
-                _prepare(workers, definition, compiled, parameters)
-    return "limit", steps
 
 
 def _aggregate(definition: Definition, reports: list[Report]) -> tuple[float, ...]:

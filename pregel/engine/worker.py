@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,11 @@ import numpy as np
 from mapreduce.arrays import SharedArray
 from mapreduce.shipping import Shipped
 
+from ..checkpoints.parts import Part
 from ..compiler.errors import Site, Unsupported
 from ..compiler.kernels import seconds_compiling
 from ..partitions import block_shift
+from . import saved_state
 from .compiled_mode import CompiledMode
 from .protocol import NO_CONTRIBUTION, Assignment, Delivery, Parameters, Sent
 from .python_mode import PythonMode
@@ -20,6 +23,7 @@ from .python_mode import PythonMode
 class Worker:
     def __init__(self, job: Assignment) -> None:
         self._job = job
+        job.partition.verify()
         self._empty = np.array([NO_CONTRIBUTION[op] for op in job.program.get().aggregators.values()])
         blocks = -(job.partition.first - job.partition.last >> block_shift(len(job.ids)))
         self._partials = np.zeros((blocks, len(self._empty)))
@@ -45,18 +49,33 @@ class Worker:
     def step(
         self, superstep: int, pull: bool, sent: list[Any], aggregated: tuple[float, ...], wake: bool
     ) -> tuple[Any, ...]:
-        """Receive what was sent, and run the vertices that are due. Gives a `Report`, and the seconds spent compiling."""
+        """Receive, and run the vertices that are due. Gives a `Report`, and the seconds spent compiling."""
         mode, before = self._mode, seconds_compiling()
         assert mode is not None
         if wake:
             mode.office.wake_all()
         if sent:
-            mode.receive(superstep, Delivery(pull, [Sent(*part) for part in sent]))
+            self.receive(superstep, pull, sent)
         if aggregated:
             self._partials[:] = self._empty
         mode.office.begin(superstep)
         report = mode.compute(superstep, aggregated, self._partials)
         return *report[:-1], tuple(report.sent), seconds_compiling() - before
+
+    def receive(self, superstep: int, pull: bool, sent: list[Any]) -> None:
+        assert self._mode is not None
+        self._mode.receive(superstep, Delivery(pull, [Sent(*part) for part in sent]))
+
+    def save(self, folder: Path) -> Part:
+        assert self._mode is not None
+        path = folder / f"part-{self._job.worker:05d}"
+        return saved_state.save(self._mode.state(), path, self._job.program.get().name)
+
+    def restore(self, folder: Path, parts: list[Part], bounds: list[int], known: Shipped[dict[str, Any]]) -> None:
+        assert self._mode is not None
+        own = range(self._job.partition.first, self._job.partition.last)
+        if state := saved_state.load(folder, parts, bounds, own, self._job.program.get(), known.get()):
+            self._mode.restore(state)
 
     def push(self) -> Sent:
         assert self._mode is not None

@@ -10,7 +10,7 @@ from mapreduce.execution import Execution
 from mapreduce.io.output import PathLike
 from mapreduce.io.sources import Source, find_sources
 from mapreduce.io.splits import BadLine, warn_of_skipped
-from mapreduce.stages import run_stage
+from mapreduce.stages import recomputing, run_stage
 
 from .. import datasets
 from ..graph import Graph
@@ -63,7 +63,7 @@ def read(
     on_error : {"raise", "skip"}
         ``"skip"`` counts bad rows, and warns once.
     **execution
-        ``workers``, ``memory``, ``scratch`` and ``progress``.
+        ``workers``, ``memory``, ``scratch``, ``worker_timeout`` and ``progress``.
 
     Raises
     ------
@@ -90,6 +90,20 @@ def read(
     _check_agreement(files)
     if directed is None:
         directed = not any(layout.directed is False for _, layout in files)
+    policy = Policy(directed, duplicates, self_loops)
+    return recomputing(lambda: _load(name, sources, files, vertices, encoding, policy, on_error, plan))
+
+
+def _load(
+    name: str,
+    sources: list[Source],
+    files: list[tuple[Source, Layout]],
+    vertices: Any,
+    encoding: str,
+    policy: Policy,
+    on_error: str,
+    plan: Execution,
+) -> Graph:
     pieces = parse_files(files, on_error == "skip", plan)
     batches = [piece.parsed.batch for piece in pieces if piece.parsed.batch]
     skipped = sum(piece.parsed.skipped for piece in pieces)
@@ -110,7 +124,6 @@ def read(
         faults.append((split, fault))
 
     inputs = [source.content for source in (*sources, *listed.sources) if isinstance(source.content, str)]
-    policy = Policy(directed, duplicates, self_loops)
     graph = build_graph(batches or [no_edges()], listed.ids, policy, plan, on_unknown_end, skipped, inputs)
     if faults:
         warn_of_skipped(graph.describe().rows_skipped, *faults[0])

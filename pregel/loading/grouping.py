@@ -100,6 +100,9 @@ def scatter(
 
 def shuffle_batch(batch: EdgeBatch, ids: Ids, policy: Policy, weighted: bool, folder: str | None) -> Shuffled:
     """The second map task."""
+    for array in (batch.ends, batch.weights):
+        if array is not None:
+            array.verify()
     dense = ids.locate(batch.ids).astype(np.uint32)
     shift, blocks, dtype = block_shift(len(ids)), count_blocks(len(ids)), WEIGHTED if weighted else KEY
     sides = ("out", "in") if policy.directed else ("both",)
@@ -178,7 +181,7 @@ def group_edges(
 ) -> Grouped:
     """The reduce task for the vertices from `first` up to `last`."""
     shift, lowest = block_shift(num_vertices), np.inf
-    weighted = shuffled[0].outward.rows.dtype == WEIGHTED
+    weighted = shuffled[0].outward.dtype == WEIGHTED
     has_edges = np.zeros(last - first, bool)
     sides: list[tuple[Adjacency, int, int]] = []
     for side in ("outward", "inward") if policy.directed else ("outward",):

@@ -9,6 +9,7 @@ import numpy as np
 from mapreduce.arrays import SharedArray
 from mapreduce.errors import InputError, brief
 from mapreduce.execution import Execution
+from mapreduce.stages import recomputing
 
 from ..columns import columns_of, id_column, weight_column
 from ..graph import Graph
@@ -20,6 +21,8 @@ from .vertices import read_vertices
 
 if TYPE_CHECKING:
     import polars as pl
+
+    from mapreduce.planning.planner import Planner
 
 TEXT_BYTES_PER_EDGE = 14
 ROWS_AT_ONCE, BYTES_AT_ONCE = 1 << 16, 64 << 20
@@ -34,7 +37,9 @@ def from_edges(
 ) -> Graph:
     policy = Policy(directed, duplicates, self_loops)
     if type(edges).__module__ == "mapreduce.dataset":
-        return _from_dataset(edges, vertices, policy, options)
+        from mapreduce.planning.lineage import run_plan
+
+        return run_plan(edges._node, options, lambda planner: _from_dataset(planner, vertices, policy))
     sources, targets, weights = _checked(edges, "edges")
     size = len(sources)
     execution = Execution.of(options, size * TEXT_BYTES_PER_EDGE)
@@ -46,28 +51,21 @@ def from_edges(
     ):
         raise InputError("the ids must be all integers or all text, and the edges differ from the vertices")
     step = -(-size // execution.pool().size) or 1
-    batches = [
-        _batch(
-            sources[at : at + step],
-            targets[at : at + step],
-            None if weights is None else weights[at : at + step],
-        )
-        for at in range(0, size, step)
-    ]
+
+    def batches() -> list[EdgeBatch]:
+        cuts = [slice(at, at + step) for at in range(0, size, step)]
+        return [_batch(sources[cut], targets[cut], None if weights is None else weights[cut]) for cut in cuts]
 
     def on_unknown_end(batch: int, edge: int) -> None:
         row = batch * step + edge
         ends = f"{brief(sources[row])} to {brief(targets[row])}"
         raise InputError(f"edges, row {row}: an end of {ends} is not among the vertices")
 
-    return build_graph(batches or [no_edges()], listed.ids, policy, execution, on_unknown_end)
+    return recomputing(lambda: build_graph(batches() or [no_edges()], listed.ids, policy, execution, on_unknown_end))
 
 
-def _from_dataset(edges: Any, vertices: Any, policy: Policy, options: dict[str, Any]) -> Graph:
+def _from_dataset(planner: Planner, vertices: Any, policy: Policy) -> Graph:
     """The last stage of the dataset's own job makes the batches, so the edges never reach the driver."""
-    from mapreduce.planning.planner import Planner
-
-    planner = Planner(edges._node, options)
     flow, job = planner.as_table(planner.result()), planner.job
     batches = [] if flow.has_no_columns else [b for made in job.run(flow, "number ids", _batches_of) for b in made]
     job.report()

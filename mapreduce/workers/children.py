@@ -1,0 +1,136 @@
+"""The worker processes of this machine: starting them, and telling when one has died or frozen.
+
+A worker is a fresh interpreter. A fork of the user's process can hang on a lock that one of its
+threads held, and `multiprocessing` would run the user's script again.
+"""
+
+from __future__ import annotations
+
+import atexit
+import os
+import signal
+import socket
+import struct
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Collection
+from contextlib import suppress
+
+from ..segments import allow_many_files
+from . import WorkerLost
+
+START = """
+import sys
+sys.path[:] = {path!r}
+from mapreduce.workers.serving import serve
+serve({channel}, {lifeline})
+"""
+ONE_THREAD = dict.fromkeys(("POLARS_MAX_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
+LOOK_EVERY = 0.2  # seconds between looks at a worker that is waited for
+
+
+class Child:
+    def __init__(self) -> None:
+        self.channel, theirs = socket.socketpair()
+        for end in (self.channel, theirs):
+            end.setblocking(True)  # whatever `socket.setdefaulttimeout` says
+        for option in (socket.SO_SNDTIMEO, socket.SO_RCVTIMEO):  # it may freeze in the middle of a message
+            self.channel.setsockopt(socket.SOL_SOCKET, option, struct.pack("ll", 0, int(LOOK_EVERY * 1e6)))
+        lifeline, self._lifeline = os.pipe()
+        self._clock: int | None = None
+        self._silence = self._last_look = 0.0
+        path = [entry for entry in sys.path if isinstance(entry, str)]
+        script = START.format(path=path, channel=theirs.fileno(), lifeline=lifeline)
+        with theirs, open(lifeline, "rb", buffering=0):
+            self.process = subprocess.Popen(
+                [sys.executable, "-P", *["-O"] * sys.flags.optimize, "-c", script],
+                stdin=subprocess.DEVNULL,
+                pass_fds=(theirs.fileno(), lifeline),
+                env=os.environ | ONE_THREAD,
+                start_new_session=True,  # Ctrl-C is for the driver to handle
+            )
+
+    def let_go(self) -> None:
+        if self.channel.fileno() >= 0:
+            self.channel.close()
+            os.close(self._lifeline)
+
+    def stop(self) -> None:
+        self.process.kill()
+        self.let_go()
+        self.process.wait()
+
+    def look(self, timeout: float) -> None:
+        """Raises `WorkerLost` if it is dead or frozen. A process that it forked can hold its socket open.
+
+        Any use of the processor is a sign of life. A worker has a thread that wakes often, so that shows
+        while it sleeps, and unlike a message it also shows during a long call into C.
+        """
+        if self.process.poll() is not None:
+            raise self.bury()
+        now, clock = time.monotonic(), _processor_time(self.process.pid)
+        waited = min(now - self._last_look, 2 * LOOK_EVERY)  # any more, and the driver was paused too
+        self._silence = self._silence + waited if clock is not None and clock == self._clock else 0.0
+        self._clock, self._last_look = clock, now
+        if self._silence > timeout:
+            self.stop()
+            raise WorkerLost(self.process.pid, f"gave no sign of life for {timeout:g} s", "See worker_timeout.")
+
+    def bury(self) -> WorkerLost:
+        """Once its socket has closed."""
+        with suppress(subprocess.TimeoutExpired):
+            self.process.wait(1)
+        self.stop()
+        pid, code = self.process.pid, self.process.returncode
+        if code >= 0:
+            return WorkerLost(pid, f"exited with status {code}")
+        name = {number.value: number.name for number in signal.Signals}.get(-code, f"signal {-code}")
+        advice = "That can mean that memory ran out: try fewer workers, or a lower memory= budget."
+        return WorkerLost(pid, f"was killed by {name}", advice if name in ("SIGKILL", "SIGABRT") else "")
+
+
+def _processor_time(pid: int) -> int | None:
+    if sys.platform == "linux":
+        with suppress(OSError):
+            return time.clock_gettime_ns(~pid << 3 | 2)  # the clock that `clock_getcpuclockid` names
+    return None
+
+
+_children: list[Child] = []
+lock = threading.RLock()  # held for one round of requests and replies
+
+
+def hire(count: int, besides: Collection[Child] = ()) -> list[Child]:
+    """This many live workers. They are started once, and kept between jobs."""
+    with lock:
+        allow_many_files()
+        for dead in [child for child in _children if child not in besides and child.process.poll() is not None]:
+            dead.let_go()
+            _children.remove(dead)
+        while len(free := [child for child in _children if child not in besides]) < count:
+            _children.append(Child())
+        return free[:count]
+
+
+def process_ids() -> list[int]:
+    return [child.process.pid for child in list(_children)]
+
+
+@atexit.register
+def stop_all() -> None:
+    while _children:
+        _children.pop().stop()
+
+
+def _forget_after_fork() -> None:
+    global lock
+    lock = threading.RLock()
+    for child in _children:
+        child.let_go()
+        child.process.returncode = 0  # it is not this process's child
+    _children.clear()
+
+
+os.register_at_fork(after_in_child=_forget_after_fork)

@@ -1,0 +1,95 @@
+"""Deals a stage's tasks to worker processes, with a new attempt for one that is lost or slow."""
+
+from __future__ import annotations
+
+import statistics
+import time
+from collections import Counter, deque
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from ..errors import Error, notice
+from . import MOST_TRIES, WorkerLost
+from .channel import Message
+from .children import Child, hire
+from .rounds import Reply, Round
+
+# A straggler has run for this long, and for this many times as long as most that have finished.
+PATIENCE_SECONDS, PATIENCE_RATIO = 2.0, 3.0
+
+
+class _Attempt(NamedTuple):
+    task: int
+    started: float
+
+
+class Schedule:
+    def __init__(self, round_: Round, size: int, title: str, count: int, request: Callable[[int], Message]) -> None:
+        self._round, self._size, self._title, self._count, self._request = round_, size, title, count, request
+        self._waiting = deque(range(count))
+        self._running: dict[Child, _Attempt] = {}
+        self._idle = hire(size)
+        self._seconds: list[float] = []
+        self._losses: Counter[int] = Counter()
+        self._failed: dict[int, Error] = {}
+        self._attempts = 0
+
+    def run(self, finished: Callable[[int, Any], None]) -> int:
+        """An error is raised once every earlier task has ended, so that it is the same in every run."""
+        self._deal()
+        while any(map(self._matters, (attempt.task for attempt in self._running.values()))):
+            reply = self._round.reply()
+            task = reply and self._take(reply)
+            self._deal()
+            if reply and reply.succeeded and task is not None:
+                finished(task, reply.result)
+        if self._failed:
+            self._round.wind_down()
+            raise self._failed.pop(min(self._failed))
+        return self._attempts - self._count
+
+    def _matters(self, task: int) -> bool:
+        return task < min(self._failed, default=self._count)
+
+    def _deal(self) -> None:
+        while self._idle and (task := self._waiting.popleft() if self._waiting else self._straggler()) is not None:
+            if self._matters(task):
+                worker = self._idle.pop(0)
+                self._running[worker], self._attempts = _Attempt(task, time.monotonic()), self._attempts + 1
+                self._round.ask(worker, self._request(task))
+
+    def _straggler(self) -> int | None:
+        if not self._seconds or self._failed:
+            return None
+        before = time.monotonic() - max(PATIENCE_SECONDS, PATIENCE_RATIO * statistics.median(self._seconds))
+        attempts = Counter(attempt.task for attempt in self._running.values())
+        return next(
+            (task for task, started in self._running.values() if started < before and attempts[task] == 1), None
+        )
+
+    def _take(self, reply: Reply) -> int:
+        task, started = self._running.pop(reply.worker)
+        twins = [worker for worker, attempt in self._running.items() if attempt.task == task]
+        if not reply.succeeded and isinstance(reply.result, WorkerLost):
+            self._lose(task, reply.result, again=not twins)
+        else:
+            self._idle.append(reply.worker)
+            if reply.succeeded:
+                self._seconds.append(time.monotonic() - started)
+            else:
+                self._failed[task] = reply.result
+            for twin in twins:
+                self._round.cancel(twin)
+                del self._running[twin]
+        if missing := self._size - len(self._idle) - len(self._running):
+            self._idle += hire(missing, besides=[*self._idle, *self._running])
+        return task
+
+    def _lose(self, task: int, loss: WorkerLost, again: bool) -> None:
+        self._losses[task] += 1
+        name = f"task {task + 1} of {self._count} ({self._title})"
+        if again and self._losses[task] >= MOST_TRIES:
+            self._failed[task] = loss.every_time(name)
+        elif again:
+            notice(f"{loss}; running {name} again")
+            self._waiting = deque(sorted([task, *self._waiting]))

@@ -1,0 +1,78 @@
+"""What the tests of faults share."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+
+
+def first_time(marker):
+    """True once, among all processes."""
+    try:
+        os.close(os.open(marker, os.O_CREAT | os.O_EXCL))
+    except FileExistsError:
+        return False
+    return True
+
+
+def strike_once(marker, how=signal.SIGKILL):
+    if first_time(marker):
+        os.kill(os.getpid(), how)
+
+
+def flip_a_bit(path, at=0.5):
+    with open(path, "r+b") as file:
+        place = int(file.seek(0, os.SEEK_END) * at)
+        os.pwrite(file.fileno(), bytes([os.pread(file.fileno(), 1, place)[0] ^ 4]), place)
+
+
+def cut_short(path):
+    os.truncate(path, os.stat(path).st_size // 2)
+
+
+def unnamed_files(folder, process="self"):
+    """The temporary data that a process holds in this folder."""
+    found = []
+    for link in Path(f"/proc/{process}/fd").iterdir():
+        with contextlib.suppress(OSError):
+            if os.readlink(link).startswith(f"{folder}/") and link.stat().st_size:
+                found.append(link)
+    return found
+
+
+def contents(folder):
+    return {str(path.relative_to(folder)): path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+def have_ended(processes):
+    deadline = time.monotonic() + 10
+
+    def running(process):
+        try:
+            return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return False
+
+    while any(map(running, processes)) and time.monotonic() < deadline:
+        time.sleep(0.02)
+    return not any(map(running, processes))
+
+
+def run_beside_a_small_disk(folder, script):
+    """Runs Python in a mount namespace of its own, where `folder/small` holds 2 MB."""
+    (folder / "small").mkdir()
+    command = ["unshare", "-rm", "sh", "-c", 'mount -t tmpfs -o size=2m none small && exec "$@"', "sh"]
+    if subprocess.run(
+        " ".join(["command -v unshare &&", *command[:2], "true"]), shell=True, capture_output=True
+    ).returncode:
+        pytest.skip("this system does not let a user mount a small file system")
+    (folder / "script.py").write_text(script)
+    done = subprocess.run([*command, sys.executable, "script.py"], cwd=folder, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.splitlines()
