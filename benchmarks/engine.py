@@ -27,7 +27,7 @@ def running(program, path, workers=2, **options):
 def pagerank():
     path = inputs.yardstick()
     peers = (peer(inputs.adjacency(path), 0).pagerank()[0] for peer in (SciPy, GraphBLAS))
-    two, one, scipy, graphblas = race(*(running(programs.rank, path, n) for n in (2, 1)), *peers, check=same)
+    two, one, scipy, graphblas = race(*(running(programs.rank, path, n) for n in (2, 1)), *peers, check=same, times=21)
     yield compared("PageRank, 20 rounds", two, "SciPy", scipy, most=0.6)
     yield compared("PageRank, 20 rounds", two, "python-graphblas", graphblas, most=1)
     yield compared("The same with 1 worker", one, "2 workers", two, least=1.7)

@@ -53,23 +53,29 @@ class Tiles(Native):
                     self._gather_tile(slots[tile << SLOT_BITS :], first, starts[tile], starts[tile + 1], add)
 
     def _gather_tile(self, slots: Array, first: int, at: int, end: int, add: Any) -> None:
-        def visit(at: int) -> None:
-            entry = word_at(self.data, 3 * at)
+        def visit(entry: int) -> None:
             add(first + (entry >> SLOT_BITS & (1 << ROW_BITS) - 1), slots[entry & (1 << SLOT_BITS) - 1])
 
         if 4 * (end - at) > (1 << SLOT_BITS) // LINE:  # the next tile is likely to be as full
             for slot in range(1 << SLOT_BITS, 2 << SLOT_BITS, 2 * LINE):
                 prefetch(slots, slot)
                 prefetch(slots, slot + LINE)
-        while at + 4 <= end:
+        while at + 8 <= end:
             prefetch(self.data, 3 * at + 1024, False)
-            visit(at)
-            visit(at + 1)
-            visit(at + 2)
-            visit(at + 3)
-            at += 4
+            # Entries are read first, so that no load has to wait for the address of a store.
+            a, b = word_at(self.data, 3 * at), word_at(self.data, 3 * at + 6)
+            c, d = word_at(self.data, 3 * at + 12), word_at(self.data, 3 * at + 18)
+            visit(a)
+            visit(a >> 24)
+            visit(b)
+            visit(b >> 24)
+            visit(c)
+            visit(c >> 24)
+            visit(d)
+            visit(d >> 24)
+            at += 8
         for rest in range(at, end):
-            visit(rest)
+            visit(word_at(self.data, 3 * rest))
 
 
 def _fill(tiles: Tiles, edges: Edges) -> None:
