@@ -1,7 +1,8 @@
 """Connected components, ignoring the direction of edges.
 
 A vertex holds the lowest id that has reached it, and tells its neighbours only when that falls.
-The number of supersteps is the greatest distance from a component's lowest id.
+Only an id that is below all of its neighbours' sets out, which spares a mesh or a road network a
+wave from every vertex. The supersteps are about the greatest distance from a component's lowest id.
 
 Kang, Tsourakakis and Faloutsos, "PEGASUS", ICDM 2009.
 """
@@ -15,7 +16,9 @@ import pregel
 @pregel.program(value=pregel.Id, combine="min")
 def smallest_id(v: pregel.Vertex, messages: Sequence[pregel.Id]) -> None:
     smallest = min(messages, default=v.id)
-    if v.superstep == 0 or smallest < v.value:
+    if v.superstep == 0 or (v.superstep == 1 and v.id <= smallest):
+        v.send_to_neighbors(v.id, direction="both")
+    elif v.superstep > 1 and smallest < v.value:
         v.value = smallest
         v.send_to_neighbors(smallest, direction="both")
     v.vote_to_halt()

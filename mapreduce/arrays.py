@@ -9,7 +9,8 @@ import xxhash
 from numpy.typing import DTypeLike, NDArray
 
 from .errors import Damaged
-from .segments import Blob
+from .segments import Blob, Segment
+from .stored import Window
 
 Array = NDArray[Any]
 
@@ -25,6 +26,21 @@ class SharedArray:
         shared = cls(array.dtype, folder)
         shared.append(array)
         return shared
+
+    @classmethod
+    def over(cls, window: Window, dtype: DTypeLike) -> SharedArray:
+        shared = cls(dtype)
+        shared._blob = window
+        return shared
+
+    @property
+    def is_stored(self) -> bool:
+        return isinstance(self._blob, Window)
+
+    def part(self, start: int, stop: int) -> SharedArray:
+        """Of a stored array, without a copy."""
+        assert isinstance(self._blob, Window)
+        return self.over(self._blob.part(start * self.dtype.itemsize, (stop - start) * self.dtype.itemsize), self.dtype)
 
     def __len__(self) -> int:
         return self._blob.size // self.dtype.itemsize
@@ -55,3 +71,10 @@ class SharedArray:
     def view(self) -> Array:
         """All of the items, read-only and without a copy."""
         return np.frombuffer(self._blob.view(), self.dtype)
+
+
+def working_array(size: int, dtype: DTypeLike, folder: str | None) -> Array:
+    """Uninitialised, and for this process alone: in memory, or mapped from the disk that holds `folder`."""
+    if folder is None:
+        return np.empty(size, dtype)
+    return np.frombuffer(Segment.create(folder, size * np.dtype(dtype).itemsize).map(writable=True), dtype)

@@ -49,7 +49,7 @@ def read(
     encoding: str = "utf-8",
     on_error: str = "raise",
 ) -> Dataset:
-    """A table from CSV, TSV, JSON Lines, Parquet, ORC or Arrow files.
+    """A table from CSV, TSV, JSON Lines, Parquet, ORC, Arrow or xlsx files.
 
     Parameters
     ----------
@@ -58,7 +58,7 @@ def read(
     schema : dict, optional
         Polars or Python types for some columns. The others get the narrowest type that changes no
         value in any file, so ``007`` stays text.
-    format : {"csv", "tsv", "jsonl", "parquet", "orc", "arrow"}, optional
+    format : {"csv", "tsv", "jsonl", "parquet", "orc", "arrow", "xlsx"}, optional
         By default from the name, and otherwise from the first bytes.
     header : bool
         Whether a CSV or TSV file's first row names its columns.

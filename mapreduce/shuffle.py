@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -30,6 +30,10 @@ class MapOutput:
         if self.sums is not None:
             self.sums[counts > 0] += np.add.reduceat(run.view(np.uint64), starts[:-1][counts > 0] // 8)
 
+    def check(self, total: np.uint64, first: int, last: int) -> None:
+        if self.sums is not None and total != self.sums[first:last].sum():
+            raise Damaged("temporary data was damaged")
+
     def extents(self, first: int, last: int) -> list[list[int]]:
         """Where each run keeps the partitions from `first` up to `last`."""
         return self._index.view().reshape(-1, len(self.counts) + 1)[:, [first, last]].tolist()
@@ -44,6 +48,34 @@ def fetch(outputs: Sequence[MapOutput], first: int, last: int) -> Array:
         for start, stop in output.extents(first, last):
             output.rows.read_into(start, data[filled : filled + stop - start])
             filled += stop - start
-        if output.sums is not None and data[begun:filled].view(np.uint64).sum() != output.sums[first:last].sum():
-            raise Damaged("temporary data was damaged")
+        if output.sums is not None:
+            output.check(data[begun:filled].view(np.uint64).sum(), first, last)
     return rows
+
+
+def fetch_in_ranges(
+    outputs: Sequence[MapOutput], first: int, last: int, most: int, folder: str | None
+) -> Iterator[Array]:
+    """As `fetch`, but about `most` rows at a time, in rising ranges of their first word."""
+    count = sum(int(output.counts[first:last].sum()) for output in outputs)
+    if count <= most:
+        yield fetch(outputs, first, last)
+        return
+    ranges, dtype = 2 * count // most, outputs[0].dtype
+
+    def runs() -> Iterator[tuple[Array, Array]]:
+        for output in outputs:
+            total = np.zeros(1, np.uint64)
+            for start, stop in output.extents(first, last):
+                words = np.frombuffer(output.rows.read(start, stop - start), np.uint64)
+                total += words.sum()
+                yield words.view(dtype), words[:: dtype.itemsize // 8]
+            output.check(total[0], first, last)
+
+    sample = np.sort(np.concatenate([keys[:: most // 256].copy() for _, keys in runs()]))
+    bounds, dealt = sample[len(sample) * np.arange(1, ranges) // ranges], MapOutput(dtype, ranges, folder)
+    for rows, keys in runs():
+        places = np.searchsorted(bounds, keys, "right")
+        dealt.spill(rows[np.argsort(places, kind="stable")], np.bincount(places, minlength=ranges))
+    for at in range(ranges):
+        yield fetch([dealt], at, at + 1)

@@ -24,8 +24,12 @@ def show(
         )
         table.add_column(Text(printable(name)), justify="right" if numeric else "left", overflow="fold")
     for row in rows:
-        table.add_row(*(Text(f"{x:.6g}" if isinstance(x, float) else printable(str(x), 200)) for x in row))
+        table.add_row(*(Text(cell_text(x)) for x in row))
     Console(file=file, highlight=False).print(table)
+
+
+def cell_text(value: Any) -> str:
+    return f"{value:.6g}" if isinstance(value, float) else printable(str(value), 200)
 
 
 def size_text(size: float) -> str:

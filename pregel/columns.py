@@ -12,6 +12,7 @@ from mapreduce.arrays import Array
 from mapreduce.errors import InputError, brief
 
 from .compiler.types import fits
+from .ids import LONGEST_ID, TOO_LONG
 
 if TYPE_CHECKING:
     import polars as pl
@@ -88,6 +89,8 @@ def id_column(column: Any, what: str, role: str) -> pl.Series:
     if column.dtype in (pl.String, pl.Categorical, pl.Enum):
         ids = column.cast(pl.String)
         good = ids != ""
+        for row in (ids.str.len_bytes() > LONGEST_ID).arg_true()[:1]:
+            _refuse(what, row, TOO_LONG)
     elif column.dtype.is_numeric() or not len(column):
         ids = column.cast(pl.Int64, strict=False)
         # Past its mantissa, a float may be a rounded id.

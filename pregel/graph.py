@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -12,30 +11,16 @@ import xxhash
 
 from mapreduce.arrays import Array
 from mapreduce.execution import Execution
+from mapreduce.io.output import PathLike
 from mapreduce.stages import run_stage
 
+from .description import Description
 from .ids import Ids
-from .partitions import COPY_ROWS, Partition, balance, cut_partition
+from .notebooks import html_table
+from .partitions import COPY_ROWS, Partition, balance, cut_partition, view_partition
 
 if TYPE_CHECKING:
     from mapreduce import Dataset
-
-
-@dataclass(frozen=True)
-class Description:
-    """What a graph holds, and what became of each row of its input."""
-
-    num_vertices: int
-    num_edges: int
-    directed: bool
-    weighted: bool
-    id_type: str  # "integer" or "text"
-    rows_read: int  # bad ones too; not comments, blank lines or headers
-    rows_skipped: int
-    duplicates: int  # rows that repeat an earlier edge, whether or not they were kept
-    self_loops: int  # rows from a vertex to itself, whether or not they were kept
-    isolated_vertices: int
-    lowest_weight: float | None  # None if there are no edges
 
 
 class Graph:
@@ -46,6 +31,7 @@ class Graph:
     ) -> None:
         self._ids, self._partitions, self._costs = ids, partitions, costs
         self._description, self._inputs = description, inputs
+        self._saved = partitions[0] if partitions[0].outward.others.is_stored else None
 
     @classmethod
     def from_edges(
@@ -81,6 +67,62 @@ class Graph:
 
         return from_edges(edges, directed, vertices, duplicates, self_loops, execution)
 
+    @classmethod
+    def from_networkx(
+        cls,
+        graph: Any,
+        *,
+        weight: str | None = "weight",
+        duplicates: str = "keep",
+        self_loops: str = "keep",
+        **execution: Any,
+    ) -> Graph:
+        """Build a graph from a networkx one, with its direction, parallel edges and isolated nodes.
+
+        Parameters
+        ----------
+        graph : networkx graph
+            Its nodes must be all integers or all text.
+        weight : str or None
+            The attribute that holds the weights, if any edge has it. It is 1 where it is absent.
+        """
+        from .interop import edges_of_networkx
+
+        edges, directed, vertices = edges_of_networkx(graph, weight)
+        policies: dict[str, Any] = {"duplicates": duplicates, "self_loops": self_loops}
+        return cls.from_edges(edges, directed=directed, vertices=vertices, **policies, **execution)
+
+    @classmethod
+    def from_scipy(
+        cls,
+        matrix: Any,
+        *,
+        directed: bool = True,
+        ids: Any = None,
+        duplicates: str = "keep",
+        self_loops: str = "keep",
+        **execution: Any,
+    ) -> Graph:
+        """Build a graph with an edge from `i` to `j` for each entry of a square matrix, sparse or dense.
+
+        Parameters
+        ----------
+        directed : bool
+            If not, the matrix must be symmetric or triangular.
+        ids : sequence, optional
+            Of its rows. By default their numbers, from 0.
+
+        Examples
+        --------
+        >>> Graph.from_scipy([[0, 2], [0, 0]], ids=["a", "b"]).edges().collect()
+        [{'source': 'a', 'target': 'b', 'weight': 2.0}]
+        """
+        from .interop import edges_of_matrix
+
+        edges, vertices = edges_of_matrix(matrix, directed, ids)
+        policies: dict[str, Any] = {"duplicates": duplicates, "self_loops": self_loops}
+        return cls.from_edges(edges, directed=directed, vertices=vertices, **policies, **execution)
+
     @property
     def num_vertices(self) -> int:
         return self._description.num_vertices
@@ -109,6 +151,27 @@ class Graph:
 
         return edge_table(self._ids, self._partitions, self.directed, self._inputs)
 
+    def to_scipy(self) -> Any:
+        """A `scipy.sparse.csr_array` of the weights, with rows in the order of `ids`. Parallel edges are added up."""
+        matrix = self._matrix(weighted=True)
+        matrix.sum_duplicates()
+        return matrix
+
+    def to_networkx(self) -> Any:
+        """A networkx graph, which is a multigraph only if there are parallel edges."""
+        from .interop import to_networkx
+
+        return to_networkx(self)
+
+    def save(self, path: PathLike) -> None:
+        """Write a file that `pregel.read` opens at once, at any size. It replaces only an earlier saved graph."""
+        from .saved import save
+
+        save(self, path)
+
+    def _repr_html_(self) -> str:
+        return html_table(repr(self)[1:-1], [], self._description._lines()[2:])
+
     def __repr__(self) -> str:
         kind = "directed" if self.directed else "undirected"
         weights = ", weighted" if self._description.weighted else ""
@@ -136,8 +199,12 @@ class Graph:
         """One partition for each worker. A new layout replaces the old, so the edges are held once."""
         partitions, count = self._partitions, execution.pool().size
         if len(partitions) != count:
-            folder = execution.folder_for(self.num_edges * (24 if self._description.weighted else 8))
             ranges = itertools.pairwise(balance(self._costs, self.num_vertices, count))
-            tasks = [(partitions, first, last, folder) for first, last in ranges]
-            partitions = self._partitions = run_stage(execution, "Partitioning", cut_partition, tasks)
+            if self._saved:
+                partitions = [view_partition(self._saved, first, last) for first, last in ranges]
+            else:
+                folder = execution.folder_for(self.num_edges * (24 if self._description.weighted else 8))
+                tasks = [(partitions, first, last, folder) for first, last in ranges]
+                partitions = run_stage(execution, "Partitioning", cut_partition, tasks)
+            self._partitions = partitions
         return partitions

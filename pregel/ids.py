@@ -18,6 +18,10 @@ from .compiler.kernels import Kernel
 if TYPE_CHECKING:
     import polars as pl
 
+LONGEST_ID = 1 << 20  # bytes
+TOO_LONG = "an id is longer than the limit of 1 MiB"
+IDS_IN_A_MERGE = 1 << 22
+
 
 class Ids:
     def __init__(self, numbers: SharedArray, text: SharedArray | None = None) -> None:
@@ -26,24 +30,38 @@ class Ids:
         self._slots: SharedArray | None = None
 
     @classmethod
-    def of_integers(cls, ids: Array) -> Ids:
-        return cls(SharedArray.of(ids.astype(np.int64, copy=False)))
+    def of_integers(cls, ids: Array, folder: str | None = None) -> Ids:
+        return cls(SharedArray.of(ids.astype(np.int64, copy=False), folder))
 
     @classmethod
-    def of_series(cls, ids: pl.Series) -> Ids:
+    def of_series(cls, ids: pl.Series, folder: str | None = None) -> Ids:
         if ids.dtype.is_integer():
-            return cls.of_integers(ids.to_numpy())
+            return cls.of_integers(ids.to_numpy(), folder)
         starts = np.concatenate(([0], np.cumsum(ids.str.len_bytes().to_numpy(), dtype=np.int64)))
         text = np.frombuffer(ids.str.join("").item().encode(), np.uint8)
-        return cls(SharedArray.of(starts), SharedArray.of(text))
+        return cls(SharedArray.of(starts, folder), SharedArray.of(text, folder))
 
     @classmethod
     def sorted_union(cls, lists: Sequence[Ids]) -> Ids:
+        """A few lists at a time, since together they can be as long as the edges."""
+        held: list[Ids] = []
+        size = 0
+        for at, ids in enumerate(lists, 1):
+            for array in ids.arrays():
+                array.verify()
+            held, size = [*held, ids], size + len(ids)
+            if at == len(lists) or size > 2 * len(held[0]) + IDS_IN_A_MERGE:
+                held = [cls._merged(held)]
+                size = len(held[0])
+        return held[0]
+
+    @classmethod
+    def _merged(cls, lists: Sequence[Ids]) -> Ids:
         if any(ids.is_text for ids in lists):
             import polars as pl
 
             return cls.of_series(pl.concat([ids.series().cast(str) for ids in lists]).unique().sort())
-        merged = np.concatenate([ids.numbers for ids in lists])
+        merged = np.concatenate([ids._numbers.view() for ids in lists])
         merged.sort()
         first = np.ones(len(merged), bool)
         first[1:] = merged[1:] != merged[:-1]
@@ -91,6 +109,9 @@ class Ids:
 
         buffers = pa.py_buffer(self.numbers), pa.py_buffer(self._bytes.copy())
         return pl.Series("id", pa.LargeStringArray.from_buffers(len(self), *buffers))
+
+    def any_starts_with(self, marks: bytes) -> bool:
+        return self.is_text and bool(np.isin(self._bytes[self.numbers[:-1]], list(marks)).any())
 
     def is_kind_of(self, value: Any) -> bool:
         return isinstance(value, str if self.is_text else int | np.integer)

@@ -96,3 +96,15 @@ def cut_partition(old: Sequence[Partition], first: int, last: int, folder: str |
             part.verify()
     outward = copy("outward")
     return Partition(first, last, outward, outward if old[0].inward is old[0].outward else copy("inward"))
+
+
+def view_partition(whole: Partition, first: int, last: int) -> Partition:
+    """A range of a saved graph's vertices, whose edges stay in its file."""
+
+    def view(side: Adjacency) -> Adjacency:
+        starts = side.starts.read(first, last + 1)
+        others, *weights = (array.part(int(starts[0]), int(starts[-1])) for array in side.arrays()[1:])
+        return Adjacency(SharedArray.of(starts - starts[0]), others, weights[0] if weights else None)
+
+    outward = view(whole.outward)
+    return Partition(first, last, outward, outward if whole.inward is whole.outward else view(whole.inward))

@@ -15,10 +15,13 @@ from mapreduce.extras import require
 from mapreduce.io.output import PathLike
 
 from .graph import Graph
+from .notebooks import html_table
 from .schema import Id, Schema
 
 if TYPE_CHECKING:
     import polars as pl
+
+ROWS_SHOWN = 10
 
 
 @dataclass(frozen=True)
@@ -90,6 +93,20 @@ class Result:
     def __repr__(self) -> str:
         size = f"{self._column.name} of {self.graph.num_vertices:,} vertices"
         return f"<Result: {size}; {self.ending} after {self.supersteps:,} supersteps, {self.mode}>"
+
+    def _repr_html_(self) -> str:
+        names, rows, remark = self._preview()
+        return html_table(f"{repr(self)[1:-1]}. {remark}", names, rows)
+
+    def _preview(self) -> tuple[list[str], list[Any], str]:
+        """The names and a few rows, with a remark if there are more."""
+        column, total = self._column, self.graph.num_vertices
+        ranked = column.name in ("rank", "value") and column.schema is not None and column.schema.cls in (int, float)
+        remark = f"The {'top' if ranked else 'first'} {ROWS_SHOWN} of {total:,}" if total > ROWS_SHOWN else ""
+        if ranked:
+            return ["id", column.name], self.top(ROWS_SHOWN), remark
+        head = self._storable().head(ROWS_SHOWN)
+        return head.columns, head.rows(), remark
 
     def to_dict(self) -> dict[Any, Any]:
         """``{id: value}``, in id order."""

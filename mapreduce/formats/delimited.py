@@ -15,8 +15,8 @@ from ..io.sources import Source
 from ..io.splits import BLOCK, LONGEST_LINE, BadLine, CutInsideQuotes, Split, count_lines, cut
 from ..operators.frames import Frames
 from . import SKIP_ADVICE, Format, Options, Piece, Request, bad_rows, same_columns, size_of
-from .header import Layout, find_layout, numbered_rows
-from .text_types import CANDIDATES, best_type, cast_to, possible_types, refuse_casts
+from .header import Layout, find_layout, numbered_rows, with_tabs
+from .text_types import CANDIDATES, DECIMAL_COMMA, best_type, cast_to, possible_types, refuse_casts
 
 Possible = dict[str, list[pl.DataType]]
 
@@ -31,7 +31,7 @@ def _whole_records(separator: str) -> re.Pattern[bytes]:
 def _blocks(split: Split, layout: Layout, size: int) -> Iterator[_Block]:
     records, rest, line = _whole_records(layout.separator), b"", 0
     for dropped, block in split.blocks_below(layout.first_line, size):
-        block, line = rest + block, line + dropped
+        block, line = rest + (with_tabs(block, layout.aligned) if layout.aligned else block), line + dropped
         whole = records.match(block) if b'"' in block else None
         block, rest = (block[: whole.end()], block[whole.end() :]) if whole else (block, b"")
         if block.strip(b"\r\n"):
@@ -40,7 +40,7 @@ def _blocks(split: Split, layout: Layout, size: int) -> Iterator[_Block]:
         if len(rest) > LONGEST_LINE:
             raise BadLine(line, "a quote is never closed")
     if rest:
-        raise BadLine(line, "a quote is never closed") if split.stop is None else CutInsideQuotes()
+        raise BadLine(line, "a quote is never closed") if split.stop is None or layout.aligned else CutInsideQuotes()
 
 
 class _Block:
@@ -79,7 +79,7 @@ class _Block:
         return frame.select(pl.all().str.strip_prefix(" ")) if self._layout.padded else frame
 
     def _on_wrong_width(self, row: Any) -> str:
-        if row.text.strip(f" \t{self._layout.separator}"):
+        if row.text.strip(f" \t{self._layout.separator}") and not re.match(r"\s*[#%]+(\s|$)", row.text):
             self._wrong_widths.append(row.actual_columns)
         return "skip"
 
@@ -99,7 +99,8 @@ class _Block:
 
 def _survey(split: Split, layout: Layout, names: list[str], size: int, options: Options) -> Any:
     """The types that each column could have; or what went wrong, which may be the fault of a bad cut."""
-    possible: Possible = {name: list(CANDIDATES) for name in names if name not in (options.schema or {})}
+    candidates = [*CANDIDATES, *[DECIMAL_COMMA] * (layout.separator == ";")]
+    possible: Possible = {name: candidates for name in names if name not in (options.schema or {})}
     try:
         for block in _blocks(split, layout, size):
             frame = block.parse(names, options.skip_bad_rows)
@@ -130,6 +131,9 @@ def _read(split: Split, layout: Layout, empty: pl.DataFrame, size: int, skip: bo
     try:
         for block in _blocks(split, layout, size):
             text = block.parse(empty.columns, skip)
+            if layout.separator == ";":
+                floats = [name for name, dtype in empty.schema.items() if dtype.is_float() or dtype.is_decimal()]
+                text = text.with_columns(text[name].str.replace(",", ".", literal=True) for name in floats)
             typed = pl.DataFrame([cast_to(text[name], dtype) for name, dtype in empty.schema.items()])
             yield refuse_casts(split, text, typed, block.line_of, skip)
     except BadLine as fault:
@@ -165,7 +169,8 @@ class Delimited(Format):
         given = self.options.schema or {}
         empty = pl.DataFrame(
             schema={
-                name: given.get(name) or best_type([t for t in CANDIDATES if all(t in each[name] for _, each in found)])
+                name: given.get(name)
+                or best_type([t for t in (*CANDIDATES, DECIMAL_COMMA) if all(t in each[name] for _, each in found)])
                 for name in names
             }
         )

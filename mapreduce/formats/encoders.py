@@ -16,11 +16,13 @@ import polars as pl
 from polars.io.plugins import register_io_source
 
 from ..errors import InputError, printable, unknown
+from ..extras import require
+from ..io.kinds import SYNONYMS
 from ..io.output import PathLike
 from ..io.sources import COMPRESSED_SUFFIXES
+from ..io.workbooks import write_workbook
 from ..operators.frames import Frames, gathered
 from ..spills import Batch
-from .files import SYNONYMS
 
 ROW_GROUP = 8 << 20
 
@@ -43,6 +45,7 @@ INNER_COMPRESSIONS = {
     "parquet": ("snappy", "zstd", "gzip", "lz4", "brotli", "uncompressed"),
     "orc": ("zstd", "snappy", "gzip", "lz4", "uncompressed"),
     "arrow": ("uncompressed", "zstd", "lz4"),
+    "xlsx": (),
 }
 
 
@@ -57,6 +60,8 @@ class Encoder:
         choices = INNER_COMPRESSIONS.get(self.format, tuple(COMPRESSORS))
         if self.compression not in (None, *choices):
             raise InputError(unknown(f"compression for {self.format}", self.compression, choices))
+        if self.format == "xlsx":
+            require("xlsxwriter", "an xlsx file", "formats")
 
     @classmethod
     def for_name(cls, path: PathLike, compression: str | None = None) -> Encoder | None:
@@ -96,15 +101,14 @@ class Encoder:
             return "".join(f"{_line(record)}\n" for record in (batch if isinstance(batch, list) else batch.iter_rows()))
         if self.format == "jsonl":
             return batch.with_columns(pl.selectors.binary().bin.encode("hex")).write_ndjson()
-        flat = [
-            _flat(column) for column in batch if column.dtype.is_nested() or column.dtype in (pl.Duration, pl.Binary)
-        ]
         # Alone on its line, a null would be a blank line, which no reader counts as a row.
         null = '""' if batch.width == 1 else None
         separator = "\t" if self.format == "tsv" else ","
-        return batch.with_columns(flat).write_csv(include_header=header, separator=separator, null_value=null)
+        return _flattened(batch).write_csv(include_header=header, separator=separator, null_value=null)
 
     def write(self, batches: Iterator[Batch], file: BinaryIO) -> None:
+        if self.format == "xlsx":
+            return write_workbook(map(_flattened, gathered(batches, 1 << 28)), file)
         if not self.is_text:
             return self._write_columnar(gathered(batches, ROW_GROUP), file)
         first: Batch = next(batches, [])
@@ -172,6 +176,10 @@ def _plain(table: Any, format: str) -> Any:
         return t.value_type if pa.types.is_dictionary(t) and format != "parquet" else t
 
     return table.cast(pa.schema([field.with_type(plain(field.type)) for field in table.schema]))
+
+
+def _flattened(frame: pl.DataFrame) -> pl.DataFrame:
+    return frame.with_columns(_flat(c) for c in frame if c.dtype.is_nested() or c.dtype in (pl.Duration, pl.Binary))
 
 
 def _flat(column: pl.Series) -> pl.Series:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 import urllib.parse
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -14,8 +13,10 @@ from typing import Any
 import polars as pl
 
 from ..errors import InputError, printable, unknown
+from ..io.kinds import SYNONYMS, format_by_opening
 from ..io.output import PathLike
 from ..io.sources import Source, find_sources
+from ..io.workbooks import sheet_as_text
 from ..operators.expressions import cannot_fail, check_columns, inputs
 from ..operators.frames import conform
 from . import Format, Options, Piece, Request
@@ -30,24 +31,19 @@ from .text_types import CANDIDATES, best_type, cast_to, possible_types
 TABLES: dict[str, type[Format]] = {
     "csv": Delimited,
     "tsv": Delimited,
+    "xlsx": Delimited,
     "jsonl": JsonLines,
     "parquet": Parquet,
     "orc": Orc,
     "arrow": Arrow,
 }
 FORMATS: dict[str, type[Format]] = {**TABLES, "text": Text, "access_log": AccessLog}
-SYNONYMS = {"ndjson": "jsonl", "json": "jsonl", "feather": "arrow", "ipc": "arrow", "pq": "parquet", "tab": "tsv"}
-OPENINGS = {rb"PAR1": "parquet", rb"ORC[^,;\w]": "orc", rb"ARROW1|\xff{4}": "arrow", rb'\s*\{\s*"': "jsonl"}
 NULL_FOLDER = "__HIVE_DEFAULT_PARTITION__"
 
 
 def _format_of(source: Source) -> str:
     name = SYNONYMS.get(source.suffix[1:], source.suffix[1:])
-    if name in TABLES:
-        return name
-    with source.open() as file:
-        head = file.read(64)
-    return next((name for opening, name in OPENINGS.items() if re.match(opening, head)), "csv")
+    return name if name in TABLES else format_by_opening(source) or "csv"
 
 
 class Files:
@@ -68,11 +64,16 @@ class Files:
             self._known = decode_schema(self.manifest.schema)
         else:
             self._known = {}
+        self.paths = [source.content for source in self.sources if isinstance(source.content, str)]
         self.format_name = options.format or self._common_format()
         self._given = options.schema or {}
         if FORMATS[self.format_name] in (Delimited, JsonLines):
             flat = {name: t for name, t in self._known.items() if not (t.is_nested() or t in (pl.Duration, pl.Binary))}
             options = replace(options, schema=flat | self._given)
+        for at, source in enumerate(self.sources):
+            if FORMATS[self.format_name] is Delimited and (options.format or _format_of(source)) == "xlsx":
+                self.sources[at] = sheet_as_text(source, scratch)
+                self._folder_values[self.sources[at]] = self._folder_values.get(source, {})
         self._format = FORMATS[self.format_name](self.sources, options)
 
     @property

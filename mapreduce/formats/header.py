@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import csv
 import io
+import itertools
 import re
+import statistics
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ..errors import brief
-from ..io.dialect import find_separator
+from ..io.dialect import BARE_FIELDS, RULE, SAMPLE_ROWS, find_separator, read_top
 from ..io.sources import Source
 from ..io.splits import LONGEST_LINE, BadLine, Split
 from . import Options
@@ -21,6 +23,7 @@ class Layout:
     names: tuple[str, ...]  # empty for a column that has none, and is not read
     first_line: int
     padded: bool = False  # the header has a blank after each separator, so such a blank is not part of a value
+    aligned: str = ""  # the blanks that the file has between columns, which are turned into `separator`
 
 
 def numbered_rows(text: str, separator: str) -> Iterator[tuple[int, int, list[str]]]:
@@ -36,25 +39,56 @@ def numbered_rows(text: str, separator: str) -> Iterator[tuple[int, int, list[st
         csv.field_size_limit(limit)
 
 
+def with_tabs(text: bytes, aligned: str) -> bytes:
+    """Aligned columns, with one tab between them."""
+    gap = rb"[ \t]+" if len(aligned) == 1 else rb"(?! [^ \t])[ \t]+"
+    text = re.sub(rb"[ \t]++(?![^\r\n])|(?<![^\r\n])[ \t]+", b"", text)
+    return re.sub(rb'("[^"\r\n]*+")|' + gap, lambda match: match[1] or b"\t", text)
+
+
+def _separator(source: Source, options: Options) -> tuple[str, bool]:
+    """And whether the first line declares it."""
+    top = read_top(source, ("# ", "% "))
+    lines, stated = [row.text for row in top.rows], options.format or source.suffix[1:]
+    named = "\t" if "tsv" in (options.format, source.suffix[1:]) else ","
+    if top.declared_separator or source.suffix_of_content:
+        return top.declared_separator or named, bool(top.declared_separator)
+    separator = find_separator(lines, named) or named
+    if separator in BARE_FIELDS:
+        one_column = stated in ("csv", "tsv") and not any("  " in line.strip() for line in lines[:1])
+    else:
+        one_column = bool(lines) and separator not in lines[0] and (separator == "|" or len(lines) < 3)
+    return named if one_column else separator, False
+
+
+def _is_comment(row: list[str], width: int) -> bool:
+    """A header may start with such a mark too."""
+    return row[0].lstrip().startswith(("#", "%")) and len(row) != width
+
+
 def find_layout(source: Source, options: Options) -> Layout | None:
     split = Split(source)
     try:
         text = next(split.blocks(1 << 16), b"").decode()
     except BadLine as fault:
         raise split.locate(fault) from None
-    lines = [line for line in re.split(r"\r\n|\r|\n", text)[:200] if line.strip()]
-    named = "\t" if "tsv" in (options.format, source.suffix[1:]) else ","
-    hint = re.fullmatch("sep=(.)", lines[0]) if lines else None  # Excel's
-    separator = hint[1] if hint else find_separator(lines, named) or named
-    if lines and separator not in lines[0] and (separator == "|" or len(lines) < 3):
-        separator = named  # a single column, whose values have such marks in them
-    rows = [row for row in numbered_rows(text, separator) if any(map(str.strip, row[2]))][bool(hint) : 50]
+    separator, declared = _separator(source, options)
+    aligned = separator if separator in BARE_FIELDS else ""
+    if aligned:
+        text, separator = with_tabs(text.encode(), aligned).decode(), "\t"
+    rows = [row for row in numbered_rows(text, separator) if any(map(str.strip, row[2]))][declared:SAMPLE_ROWS]
     if not rows:
         return None
+    width = statistics.mode(len(row) for _, _, row in reversed(rows))
+    rows = list(itertools.dropwhile(lambda row: _is_comment(row[2], width), rows))
+    while len(rows) > 2 and rows[0][2][0].startswith(("# ", "% ")) and rows[1][2][0].startswith(("#", "%")):
+        del rows[0]
+    if aligned:  # a title has other than one word for each column
+        rows = list(itertools.dropwhile(lambda row: len(row[2]) != width, rows))
     if not options.header:
         given = list(options.schema or ())
         names = given if len(given) == len(rows[0][2]) else [f"column_{at}" for at in range(len(rows[0][2]))]
-        return Layout(separator, tuple(names), rows[0][0])
+        return Layout(separator, tuple(names), rows[0][0], False, aligned)
     # A title or a comment above the header fills one field, where the table has several.
     filled = [sum(map(bool, map(str.strip, row))) for _, _, row in rows]
     wide = 2 * sum(count > 1 for count in filled) > len(filled)
@@ -67,4 +101,8 @@ def find_layout(source: Source, options: Options) -> Layout | None:
             raise split.locate(
                 BadLine(end - 1, f"two columns are named {brief(name)}", "With no header, pass header=False.")
             )
-    return Layout(separator, tuple(names), end, len(header) > 1 and all(name[:1] == " " for name in header[1:]))
+    ruled = any(start == end and RULE.fullmatch(" ".join(row)) for start, _, row in rows) and (
+        aligned or separator == "|"
+    )
+    padded = len(header) > 1 and all(name[:1] == " " for name in header[1:])
+    return Layout(separator, tuple(names), end + bool(ruled), padded, aligned)

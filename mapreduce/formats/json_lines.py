@@ -19,7 +19,7 @@ from .lines import read_lines
 from .text_types import cast_to, refuse_casts
 
 
-def _objects(split: Split, size: int, skip: bool) -> Iterator[tuple[list[int], list[dict[str, Any]]]]:
+def read_objects(split: Split, size: int, skip: bool) -> Iterator[tuple[list[int], list[dict[str, Any]]]]:
     """Python parses them: Polars would turn a number into text, or round it, to fit a column."""
     decode = json.JSONDecoder().decode
     for first, lines in read_lines(split, size, skip):
@@ -57,7 +57,7 @@ def _as_text(value: Any, dtype: pl.DataType | None) -> Any:
 def _survey(split: Split, wanted: set[str] | None, size: int, options: Options) -> tuple[pl.DataFrame, list[str]]:
     """The types of the wanted columns, and the names of all."""
     empty, given, names = pl.DataFrame(), options.schema or {}, {}
-    for numbers, objects in _objects(split, size, options.skip_bad_rows):
+    for numbers, objects in read_objects(split, size, options.skip_bad_rows):
         names.update(dict.fromkeys(name for keys in dict.fromkeys(map(tuple, objects)) for name in keys))
         try:
             empty = unify([empty, _table(objects, wanted, given)])
@@ -72,7 +72,7 @@ def _survey(split: Split, wanted: set[str] | None, size: int, options: Options) 
 
 def _read(split: Split, names: list[str], size: int, options: Options) -> Frames:
     given = {name: dtype for name, dtype in (options.schema or {}).items() if name in names}
-    for numbers, objects in _objects(split, size, options.skip_bad_rows):
+    for numbers, objects in read_objects(split, size, options.skip_bad_rows):
         frame = _table([{name: row.get(name) for name in names} for row in objects], None, given)
         typed = frame.with_columns(cast_to(frame[name], dtype) for name, dtype in given.items())
         yield refuse_casts(split, frame, typed, numbers.__getitem__, options.skip_bad_rows)

@@ -21,7 +21,7 @@ def encoder_for(path: PathLike, inputs: Iterable[PathLike] = ()) -> Encoder:
     encoder = Encoder.for_name(path)
     if encoder is None:
         name = printable(os.fspath(path), None)
-        raise InputError(f"{name}: the name must end in .csv, .tsv, .jsonl, .txt, .parquet, .orc or .arrow")
+        raise InputError(f"{name}: the name must end in .csv, .tsv, .jsonl, .txt, .parquet, .orc, .arrow or .xlsx")
     return encoder
 
 

@@ -15,6 +15,7 @@ INTEGER = r"^(0|-?[1-9]\d*)$"
 FLOAT = r"(?i)^(-?(0|[1-9]\d{0,14})|[-+]?((0|[1-9]\d*)?\.\d+|(0|[1-9]\d*)\.)(e[-+]?\d+)?|[-+]?\d(e[-+]\d+)|-?inf|nan)$"
 TRUTHS = {"true": True, "false": False}
 CANDIDATES: tuple[pl.DataType, ...] = (pl.Null(), pl.Int64(), pl.Float64(), pl.Boolean())
+DECIMAL_COMMA = pl.Decimal(38, 1)  # as a candidate: floats that are written as 0,5, and never with a point
 
 
 def _stripped(column: pl.Series) -> pl.Series:
@@ -29,6 +30,7 @@ def possible_types(column: pl.Series, candidates: Iterable[pl.DataType]) -> list
         pl.Null: lambda: not len(values),
         pl.Int64: lambda: values.str.contains(INTEGER).all() and not values.cast(int, strict=False).null_count(),
         pl.Float64: lambda: values.str.contains(FLOAT).all(),
+        pl.Decimal: lambda: values.str.replace_many([".", ","], ["!", "."]).str.contains(FLOAT).all(),
         pl.Boolean: lambda: values.str.to_lowercase().is_in(list(TRUTHS)).all(),
     }
     return [dtype for dtype in candidates if tests[type(dtype)]()]
@@ -36,7 +38,8 @@ def possible_types(column: pl.Series, candidates: Iterable[pl.DataType]) -> list
 
 def best_type(possible: list[pl.DataType]) -> pl.DataType:
     """A column with no values at all has the type Null, which joins and unites with any other."""
-    return possible[0] if possible else pl.String()
+    best = possible[0] if possible else pl.String()
+    return pl.Float64() if best == DECIMAL_COMMA else best
 
 
 def cast_to(column: pl.Series, dtype: pl.DataType) -> pl.Series:

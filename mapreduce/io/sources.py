@@ -15,7 +15,7 @@ import tempfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, BinaryIO
 
 from ..errors import InputError, printable
@@ -48,12 +48,13 @@ class Source:
     size: int
     compression: str | None
     encoding: str
+    suffix_of_content: str = ""  # if it was made from a file in another format
 
     @property
     def suffix(self) -> str:
         """The format's suffix, under any for compression."""
         stem, suffix = os.path.splitext(self.name.lower())
-        return os.path.splitext(stem)[1] if suffix in COMPRESSED_SUFFIXES else suffix
+        return self.suffix_of_content or (os.path.splitext(stem)[1] if suffix in COMPRESSED_SUFFIXES else suffix)
 
     @property
     def splittable(self) -> bool:
@@ -63,6 +64,11 @@ class Source:
     def expanded_size(self) -> int:
         """An estimate, for choosing workers and budgets."""
         return self.size * (TYPICAL_COMPRESSION if self.compression else 1)
+
+    def head(self, size: int) -> bytes:
+        """The first bytes, after decompression and before any decoding."""
+        with replace(self, encoding="utf-8").open() as file:
+            return file.read(size)
 
     def open_raw(self) -> Any:
         """The bytes as they are stored."""

@@ -60,18 +60,20 @@ class Split:
             yield dropped, block[len(top) :]
 
     def _unchecked_blocks(self, size: int) -> Iterator[bytes]:
-        rest, first = b"", self.start == 0
+        held: list[bytes] = []
+        waiting, first = 0, self.start == 0
         for chunk in self._chunks(size):
-            block = rest + (chunk.removeprefix(BYTE_ORDER_MARK) if first else chunk)
+            chunk, first = chunk.removeprefix(BYTE_ORDER_MARK) if first else chunk, False
             # A final CR may be half of a CRLF.
-            cut = max(block.rfind(b"\n"), block.rfind(b"\r", 0, -1)) + 1
-            if not cut and len(block) > LONGEST_LINE:
-                cut = len(block)
-            block, rest, first = block[:cut], block[cut:], False
-            if block:
-                yield block
-        if rest:
-            yield rest
+            cut = max(chunk.rfind(b"\n"), chunk.rfind(b"\r", 0, -1)) + 1
+            if not cut and waiting + len(chunk) <= LONGEST_LINE + 1:
+                held, waiting = [*held, chunk], waiting + len(chunk)
+                continue
+            cut = cut or len(chunk)
+            yield b"".join([*held, memoryview(chunk)[:cut]])
+            held, waiting = [chunk[cut:]], len(chunk) - cut
+        if waiting:
+            yield b"".join(held)
 
     def _chunks(self, size: int) -> Iterator[bytes]:
         with self.source.open() as file:
@@ -104,9 +106,8 @@ class Split:
         return InputError("\n".join(filter(None, lines)))
 
 
-def warn_of_skipped(count: int, split: Split, first: BadLine) -> None:
-    example = str(split.locate(first)).splitlines()[0]
-    warn(f"skipped {count:,} bad row{'s' * (count > 1)}, such as {example}")
+def warn_of_skipped(count: int, first: InputError) -> None:
+    warn(f"skipped {count:,} bad row{'s' * (count > 1)}, such as {str(first).splitlines()[0]}")
 
 
 def count_lines(text: bytes) -> int:

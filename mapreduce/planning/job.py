@@ -180,6 +180,7 @@ class Job:
     def report(self, bytes_written: int = 0) -> Report:
         total = self._total
         if total.rows_skipped:
-            warn_of_skipped(total.rows_skipped, *total.first_skipped)
+            split, fault = total.first_skipped
+            warn_of_skipped(total.rows_skipped, split.locate(fault))
         counts = self.last_rows, total.rows_skipped, bytes_written, self.execution.retries
         return Report(tuple(self._stages), dict(total.counters), *counts, time.perf_counter() - self._started)

@@ -49,7 +49,7 @@ class Planner:
         self._files = {n: Files(n.paths, n.options, scratch, n.streams) for n in every if isinstance(n, nodes.Scan)}
         self.root, self.columns = root, self._columns(root)
         read = [source for files in self._files.values() for source in files.sources]
-        self.inputs = [source.content for source in read if isinstance(source.content, str)]
+        self.inputs = [path for files in self._files.values() for path in files.paths]
         self.inputs += [path for node in every if isinstance(node, nodes.Ready) for path in node.inputs]
         size = sum(source.expanded_size for source in read)
         size += sum(node.flow.size for node in every if isinstance(node, nodes.Ready))

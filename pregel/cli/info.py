@@ -3,7 +3,7 @@
 import dataclasses
 import json
 import math
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -19,14 +19,12 @@ def info(
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Describe a graph, and account for the rows of its file."""
-    facts = dataclasses.asdict(reading.read(graph).describe())
+    loaded = reading.read(graph)
+    if loaded._saved:
+        for array in (*loaded._ids.arrays(), *loaded._saved.outward.arrays(), *loaded._saved.inward.arrays()):
+            array.view()  # which checks it
     if as_json:
+        facts = dataclasses.asdict(loaded.describe())
         print(json.dumps({name: None if x in (math.inf, -math.inf) else x for name, x in facts.items()}))
     else:
-        show(["", ""], [(name.removeprefix("num_").replace("_", " "), _text(x)) for name, x in facts.items()])
-
-
-def _text(fact: Any) -> Any:
-    if isinstance(fact, bool):
-        return "yes" if fact else "no"
-    return f"{fact:,}" if isinstance(fact, int) else fact
+        show(["", ""], loaded.describe()._lines())

@@ -12,7 +12,7 @@ import pregel
 from mapreduce.command_line import Memory, Progress, Scratch, Workers, WorkerTimeout
 
 GraphPath = Annotated[
-    str, typer.Argument(metavar="GRAPH", help="An edge list, a folder, a glob, - for stdin, or sample:NAME.")
+    str, typer.Argument(metavar="GRAPH", help="A file, a folder, a glob, - for stdin, or sample:NAME.")
 ]
 
 
@@ -22,7 +22,7 @@ def _option(help: str, *names: str) -> Any:
 
 @dataclass(frozen=True)
 class Reading:
-    format: Annotated[Literal["edgelist", "csv", "tsv"] | None, _option("By default found from the file.")] = None
+    format: Annotated[str | None, _option("Such as csv, adjlist or metis. By default found from the file.")] = None
     directed: Annotated[
         bool | None, _option("By default as the file says, else directed.", "--directed/--undirected")
     ] = None

@@ -15,8 +15,6 @@ from mapreduce.terminal import show
 from . import parameters
 from .reading import GraphPath, Reading, reads_graph
 
-ROWS_SHOWN = 10
-
 
 @reads_graph
 def run(
@@ -26,7 +24,7 @@ def run(
     param: parameters.Pairs = None,
     output: Annotated[
         str | None,
-        typer.Option("--output", "-o", help="A .csv, .tsv, .parquet or .jsonl file for the result."),
+        typer.Option("--output", "-o", help="A .csv, .tsv, .parquet, .jsonl or .xlsx file for the result."),
     ] = None,
     values: Annotated[str | None, typer.Option(help="Starting values: a file like those of --output.")] = None,
     mode: Annotated[Literal["auto", "compiled", "python"], typer.Option(help="Auto compiles if it can.")] = "auto",
@@ -86,14 +84,8 @@ def _read_values(path: str, graph: "pregel.Graph", execution: dict[str, Any]) ->
 
 
 def _show(result: "pregel.Result", stdout: BinaryIO) -> None:
-    column, total = result._column, result.graph.num_vertices
-    ranked = column.name in ("rank", "value") and column.schema is not None and column.schema.cls in (int, float)
-    if ranked:
-        names, rows = ["id", column.name], result.top(ROWS_SHOWN)
-    else:
-        head = result._storable().head(ROWS_SHOWN)
-        names, rows = head.columns, head.rows()
+    names, rows, remark = result._preview()
     with io.TextIOWrapper(stdout, sys.stderr.encoding, "backslashreplace") as terminal:
         show(names, rows, terminal)
-        if total > len(rows):
-            terminal.write(f"The {'top' if ranked else 'first'} {len(rows)} of {total:,}; --output FILE writes all.\n")
+        if remark:
+            terminal.write(f"{remark}; --output FILE writes all.\n")

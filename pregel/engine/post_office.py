@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from mapreduce.arrays import Array
+from mapreduce.arrays import Array, working_array
 from mapreduce.segments import Segment
 
 from ..compiler.kernels import Kernel
@@ -236,7 +236,7 @@ class PostOffice:
 
     def _hold(self, count: int) -> None:
         if count > len(self.messages):
-            self.messages = np.empty(count + count // 4, self._dtype)
+            self.messages = working_array(count + count // 4, self._dtype, self._job.folder)
 
     def _receive_combined(
         self, parity: int, delivery: Delivery, logs: list[tuple[_MappedLog, Sent]], pulls: list[Any]

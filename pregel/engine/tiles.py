@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from mapreduce.segments import Segment
+from mapreduce.arrays import working_array
 
 from ..compiler.kernels import Kernel
 from ..compiler.primitives import Array, Native, prefetch, word_at
@@ -98,7 +98,7 @@ def _fill(tiles: Tiles, edges: Edges) -> None:
 def tile(edges: Edges, num_vertices: int, folder: str | None) -> Tiles:
     """Takes less time than one pull by rows."""
     rows, across, size = len(edges.starts) - 1, (num_vertices >> SLOT_BITS) + 1, 3 * (len(edges.others) + 2)
-    data = np.empty(size, np.uint8) if folder is None else np.frombuffer(Segment.create(folder, size).map(True), "B")
+    data = working_array(size, np.uint8, folder)
     tiles = Tiles(rows, across, np.zeros(-(-rows >> ROW_BITS) * across + 1, np.int64), data.view(ENTRY), data)
     Kernel(_fill)(tiles, edges)
     return tiles

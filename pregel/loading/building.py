@@ -11,13 +11,14 @@ from mapreduce.errors import InputError
 from mapreduce.execution import Execution
 from mapreduce.stages import run_stage
 
-from ..graph import Description, Graph
+from ..description import Description
+from ..graph import Graph
 from ..ids import Ids
 from ..partitions import MOST_VERTICES, balance, block_costs
 from .batches import EdgeBatch, Policy
 from .grouping import group_edges, shuffle_batch
 
-PEAK_BYTES_PER_EDGE = 24
+PEAK_BYTES_PER_EDGE, SORTING_BYTES_PER_EDGE = 24, 64
 
 
 def distinct_ids(lists: list[Ids]) -> Ids:
@@ -34,15 +35,17 @@ def build_graph(
     vertices: list[Ids] | None,
     policy: Policy,
     execution: Execution,
-    on_unknown_end: Callable[[int, int], None],
+    on_unknown_end: Callable[[int, int, str], None],
     skipped: int = 0,
     inputs: list[str] | None = None,
 ) -> Graph:
     """Empties `batches`, to free them early.
 
-    `on_unknown_end(batch, edge)` hears of the first edge whose end is not in `vertices`. Unless it
+    `on_unknown_end(batch, edge, fault)` hears of the first edge whose end is not in `vertices`. Unless it
     raises, all such edges are skipped.
     """
+    if not batches:
+        batches.append(EdgeBatch.of_vertices(Ids.of_integers(np.empty(0))))
     rows = sum(batch.size for batch in batches)
     weighted = policy.duplicates == "sum" or any(batch.weights is not None for batch in batches)
     folder = execution.folder_for(rows * PEAK_BYTES_PER_EDGE * (1 + weighted))
@@ -58,16 +61,18 @@ def build_graph(
     batches.clear()
     for index, task in enumerate(shuffled):
         if task.unknown:
-            on_unknown_end(index, task.first_unknown)
+            on_unknown_end(index, task.first_unknown, f"an end is not among the vertices: {task.unknown_id}")
             break
     out_edges = np.sum([task.outward.counts for task in shuffled], axis=0)
     in_edges = np.sum([task.inward.counts for task in shuffled], axis=0)
     costs = block_costs(len(ids), out_edges, in_edges)
     ranges = itertools.pairwise(balance(costs, len(ids), execution.pool().size))
-    tasks = [(shuffled, len(ids), first, last, policy, folder) for first, last in ranges]
+    most = max(execution.memory // SORTING_BYTES_PER_EDGE, 1 << 16)
+    tasks = [(shuffled, len(ids), first, last, policy, folder, most) for first, last in ranges]
     grouped = run_stage(execution, "Grouping edges", group_edges, tasks)
     edges = sum(part.edges for part in grouped)
     lowest = min(part.lowest_weight for part in grouped) if weighted else 1.0
+    unknown = sum(task.unknown for task in shuffled)
     description = Description(
         num_vertices=len(ids),
         num_edges=edges,
@@ -75,10 +80,14 @@ def build_graph(
         weighted=weighted,
         id_type="text" if ids.is_text else "integer",
         rows_read=rows + skipped,
-        rows_skipped=skipped + sum(task.unknown for task in shuffled),
+        rows_skipped=skipped + unknown,
         duplicates=sum(part.duplicates for part in grouped),
         self_loops=sum(task.self_loops for task in shuffled),
         isolated_vertices=sum(part.isolated for part in grouped),
         lowest_weight=lowest if edges else None,
+        rows_dropped=rows - unknown - edges,
+        unknown_ends=unknown,
+        duplicates_policy=policy.duplicates,
+        self_loops_policy=policy.self_loops,
     )
     return Graph(ids, [part.partition for part in grouped], costs, description, inputs or [])

@@ -3,29 +3,34 @@
 from __future__ import annotations
 
 import os
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, cast
 
-from mapreduce.errors import InputError, check_choice, printable
+from mapreduce.errors import InputError, brief, check_choice, printable
 from mapreduce.execution import Execution
 from mapreduce.io.output import PathLike
-from mapreduce.io.sources import Source, find_sources
+from mapreduce.io.sources import find_sources
 from mapreduce.io.splits import BadLine, warn_of_skipped
-from mapreduce.stages import recomputing, run_stage
+from mapreduce.stages import recomputing
 
 from .. import datasets
 from ..graph import Graph
-from ..ids import Ids
-from .batches import EdgeBatch, Policy
+from ..saved import open_saved
+from .batches import Policy, mirrored
 from .building import build_graph
-from .edge_lists import count_mentions, parse_files
-from .layout import Choices, Column, Layout, describe_doubt, edge_layout
-from .parsing import SKIP_ADVICE, line_of_edge
-from .tables import no_edges
+from .column_names import Choices, Column
+from .formats import Request
+from .formats.detection import check_format, common_format, read_as
+from .parsing import SKIP_ADVICE
 from .vertices import read_vertices
+
+# In these, `directed=True` takes each row as it stands. In the others, an undirected edge then goes both ways.
+ROW_FORMATS = ("edgelist", "csv", "tsv", "xlsx")
 
 
 def read(
-    path: PathLike,
+    path: PathLike | Sequence[PathLike],
     *,
     format: str | None = None,
     directed: bool | None = None,
@@ -40,14 +45,15 @@ def read(
     on_error: str = "raise",
     **execution: Any,
 ) -> Graph:
-    """Load a graph from an edge list.
+    """Load a graph from files, or open a saved one.
 
     Parameters
     ----------
-    path : str or path
+    path : str or path, or several
         A file, a folder, a glob, ``-`` for standard input, or a sample such as ``sample:karate``.
-    format : {"edgelist", "csv", "tsv"}, optional
-        The last two fix the separator, which is otherwise found from the first rows.
+    format : str, optional
+        By default found from the first bytes, or else the name. One of edgelist, csv, tsv, adjlist,
+        mtx, metis, dimacs, pajek, graphml, gexf, gml, xlsx, parquet, orc, arrow, jsonl and pregel.
     directed : bool, optional
         By default as the file says, and otherwise directed.
     header : bool, optional
@@ -75,87 +81,55 @@ def read(
     >>> read("sample:karate")
     <Graph: 34 vertices, 78 edges, undirected, weighted>
     """
-    check_choice("format", format, (None, "edgelist", "csv", "tsv"))
+    format = check_format(format)
     check_choice("header", header, (None, True, False))
     check_choice("on_error", on_error, ("raise", "skip"))
-    Policy(directed is None or directed, duplicates, self_loops)
-    name = os.fspath(path)
+    policy = Policy(directed is None or directed, duplicates, self_loops)
+    paths = list(path) if isinstance(path, list | tuple) else [path]
+    if not paths or not all(isinstance(each, str | os.PathLike) for each in paths):
+        raise InputError(f"expected a path, not {brief(path)}; for edges in memory there is Graph.from_edges")
+    name = printable(", ".join(map(str, paths)), None)
     if name.startswith(datasets.PREFIX):
         sample = datasets.find_sample(name.removeprefix(datasets.PREFIX))
-        path, directed = sample.path, sample.directed if directed is None else directed
-    sources = find_sources(path, encoding, Execution.of(execution, 0).scratch)
+        paths, directed = [sample.path], sample.directed if directed is None else directed
+    scratch = Execution.of(execution, 0).scratch
+    sources = [source for each in paths for source in find_sources(cast(PathLike, each), encoding, scratch)]
     plan = Execution.of(execution, sum(source.expanded_size for source in sources))
-    choices = Choices(format, header, source_column, target_column, weight_column)
-    files = [(source, layout) for source in sources if (layout := edge_layout(source, choices))]
-    _check_agreement(files)
-    if directed is None:
-        directed = not any(layout.directed is False for _, layout in files)
-    policy = Policy(directed, duplicates, self_loops)
-    return recomputing(lambda: _load(name, sources, files, vertices, encoding, policy, on_error, plan))
+    choices = Choices(format, directed, header, source_column, target_column, weight_column)
+    request, format = Request(sources, choices, on_error == "skip", plan), format or common_format(sources)
+    if format == "pregel":
+        graph = open_saved(request.only_source)
+        as_saved = directed in (None, graph.directed) and weight_column is None and vertices is None
+        if as_saved and duplicates == self_loops == "keep":
+            return graph
+    return recomputing(lambda: _load(name, format, request, vertices, encoding, policy))
 
 
-def _load(
-    name: str,
-    sources: list[Source],
-    files: list[tuple[Source, Layout]],
-    vertices: Any,
-    encoding: str,
-    policy: Policy,
-    on_error: str,
-    plan: Execution,
-) -> Graph:
-    pieces = parse_files(files, on_error == "skip", plan)
-    batches = [piece.parsed.batch for piece in pieces if piece.parsed.batch]
-    skipped = sum(piece.parsed.skipped for piece in pieces)
-    faults = [(piece.split, piece.parsed.first_skipped) for piece in pieces if piece.parsed.first_skipped]
-    origins = [(piece.split, piece.layout) for piece in pieces]
-    del pieces
-    if vertices is None and not any(batch.size for batch in batches):
-        cause = f": all {skipped:,} of its rows are bad" if skipped else ""
-        raise InputError(f"{printable(name, None)}: the file is empty of edges{cause}")
-    listed = read_vertices(vertices, encoding, files[0][1].separator if files else " ", plan)
-    _settle_doubts(files, listed.doubts, batches, plan)
+def _load(name: str, format: str, request: Request, vertices: Any, encoding: str, policy: Policy) -> Graph:
+    contents = read_as(format, request)
+    batches, faults = contents.batches, [contents.first_skipped] if contents.first_skipped else []
+    if vertices is None and contents.numbered is None and not any(len(batch.ids) for batch in batches):
+        cause = f": all {contents.skipped:,} of its rows are bad" if contents.skipped else ""
+        raise InputError(f"{name}: the file is empty of edges{cause}")
+    listed = read_vertices(vertices, encoding, contents.separator, request.execution)
+    contents.settle_doubts(listed.doubts)
+    if request.choices.directed and contents.directed is False and format not in ROW_FORMATS:
+        batches += [mirrored(batch, request.folder) for batch in batches]
+    directed = contents.directed is not False if request.choices.directed is None else request.choices.directed
 
-    def on_unknown_end(batch: int, edge: int) -> None:
-        split, layout = origins[batch]
-        fault = BadLine(line_of_edge(split, layout, edge), "an end is not among the vertices", SKIP_ADVICE)
-        if on_error == "raise":
-            raise split.locate(fault)
-        faults.append((split, fault))
+    def on_unknown_end(batch: int, edge: int, reason: str) -> None:
+        if contents.place_of_edge:
+            split, line = contents.place_of_edge(batch, edge)
+            faults.append(split.locate(BadLine(line, reason, SKIP_ADVICE)))
+        else:
+            faults.append(InputError(f"{name}: {reason}\n{SKIP_ADVICE}"))
+        if not request.skip_bad_rows:
+            raise faults.pop()
 
-    inputs = [source.content for source in (*sources, *listed.sources) if isinstance(source.content, str)]
-    graph = build_graph(batches or [no_edges()], listed.ids, policy, plan, on_unknown_end, skipped, inputs)
+    inputs = [source.content for source in request.sources if isinstance(source.content, str)] + (listed.inputs or [])
+    allowed = [contents.numbered] if listed.ids is None and contents.numbered is not None else listed.ids
+    policy = replace(policy, directed=directed)
+    graph = build_graph(batches, allowed, policy, request.execution, on_unknown_end, contents.skipped, inputs)
     if faults:
-        warn_of_skipped(graph.describe().rows_skipped, *faults[0])
+        warn_of_skipped(graph.describe().rows_skipped, faults[0])
     return graph
-
-
-def _check_agreement(files: list[tuple[Source, Layout]]) -> None:
-    for source, layout in files:
-        if (layout.weight < 0) != (files[0][1].weight < 0):
-            raise InputError(
-                f"{source.name} and {files[0][0].name}: only one of them has weights\n"
-                "Name the column with --weight-column, or pass --no-weights (weight_column=False)."
-            )
-
-
-def _settle_doubts(
-    files: list[tuple[Source, Layout]],
-    vertex_files: list[tuple[Source, Layout]],
-    batches: list[EdgeBatch],
-    execution: Execution,
-) -> None:
-    """A first row that might be a header is data if one of its names occurs in another edge."""
-    own_row = 2
-    with_header = any(layout.named for _, layout in files)
-    doubts = [(*file, own_row) for file in files if file[1].doubtful][:1]
-    doubts += [(*file, 0) for file in vertex_files if with_header]
-    for source, layout, expected in doubts:
-        import polars as pl
-
-        names = Ids.of_series(pl.Series(layout.doubtful).unique())
-        mentions = run_stage(execution, "Checking the header", count_mentions, [(b, names) for b in batches])
-        # Every part of a folder may repeat the same header.
-        repeats = sum(other.doubtful == layout.doubtful for _, other in files) or 1
-        if sum(mentions) <= expected * repeats:
-            raise describe_doubt(source, layout)

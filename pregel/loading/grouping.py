@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from mapreduce.shuffle import MapOutput, fetch
+from mapreduce.errors import brief
+from mapreduce.shuffle import MapOutput, fetch_in_ranges
 
 from ..compiler.kernels import Kernel
 from ..compiler.primitives import Array, Static, shift_right
@@ -34,6 +35,7 @@ class Shuffled:
     self_loops: int
     unknown: int  # edges left out because an end is not a vertex
     first_unknown: int
+    unknown_id: str  # of that edge, as an error shows it
 
 
 @dataclass(frozen=True)
@@ -100,7 +102,7 @@ def scatter(
 
 def shuffle_batch(batch: EdgeBatch, ids: Ids, policy: Policy, weighted: bool, folder: str | None) -> Shuffled:
     """The second map task."""
-    for array in (batch.ends, batch.weights):
+    for array in (*batch.ids.arrays(), batch.ends, batch.weights):
         if array is not None:
             array.verify()
     dense = ids.locate(batch.ids).astype(np.uint32)
@@ -120,7 +122,9 @@ def shuffle_batch(batch: EdgeBatch, ids: Ids, policy: Policy, weighted: bool, fo
             places = np.zeros(blocks, np.int64)
             sort(ends, weights, count, run, places)
             output.spill(run[: places[-1] if blocks else 0], np.diff(places, prepend=0))
-    return Shuffled(outputs[0], outputs[-1], *tally.tolist())
+    loops, unknown, first = tally.tolist()
+    absent = [int(end) for end in batch.ends.read(2 * first, 2 * first + 2) if dense[end] == NO_VERTEX]
+    return Shuffled(outputs[0], outputs[-1], loops, unknown, first, brief(batch.ids[absent[0]]) if absent else "")
 
 
 def compress(
@@ -177,9 +181,15 @@ def _stretches(counts: Array, first: int, last: int) -> Iterator[tuple[int, int]
 
 
 def group_edges(
-    shuffled: Sequence[Shuffled], num_vertices: int, first: int, last: int, policy: Policy, folder: str | None
+    shuffled: Sequence[Shuffled],
+    num_vertices: int,
+    first: int,
+    last: int,
+    policy: Policy,
+    folder: str | None,
+    most: int,
 ) -> Grouped:
-    """The reduce task for the vertices from `first` up to `last`."""
+    """The reduce task for the vertices from `first` up to `last`. It sorts about `most` edges at a time, or fewer."""
     shift, lowest = block_shift(num_vertices), np.inf
     weighted = shuffled[0].outward.dtype == WEIGHTED
     has_edges = np.zeros(last - first, bool)
@@ -190,8 +200,9 @@ def group_edges(
         degrees = np.zeros(last - first, np.int64)
         close_up = Kernel(compress, Static(policy.duplicates), Static(not policy.directed), tally)
         counts = np.sum([output.counts for output in outputs], axis=0)
-        for low, high in _stretches(counts, -(-first >> shift), -(-last >> shift)):
-            keys, weights = _sorted(fetch(outputs, low, high))
+        stretches = _stretches(counts, -(-first >> shift), -(-last >> shift))
+        for rows in (rows for stretch in stretches for rows in fetch_in_ranges(outputs, *stretch, most, folder)):
+            keys, weights = _sorted(rows)
             others = np.empty(len(keys), np.uint32)
             kept = close_up(keys, weights, len(keys), first, degrees, others)
             adjacency.others.append(others[:kept])

@@ -111,9 +111,9 @@ class Interner:
         self._text = _with_room(self._text, int(self._starts[self._size]) + len(text))
         return self.add_integers(keys, Spellings(text, spans, self._starts, self._text))
 
-    def ids(self) -> Ids:
+    def ids(self, folder: str | None) -> Ids:
         """The distinct ids, in the order of their numbers."""
         if not len(self._text):
-            return Ids.of_integers(self._keys[: self._size])
+            return Ids(SharedArray.of(self._keys[: self._size], folder))
         starts = self._starts[: self._size + 1]
-        return Ids(SharedArray.of(starts), SharedArray.of(self._text[: starts[-1]]))
+        return Ids(SharedArray.of(starts, folder), SharedArray.of(self._text[: starts[-1]], folder))

@@ -11,6 +11,7 @@ import numpy as np
 
 from mapreduce.arrays import Array, SharedArray
 from mapreduce.errors import InputError
+from mapreduce.io.dialect import GAPS
 from mapreduce.io.splits import LONGEST_LINE, BadLine, CutInsideQuotes, Split
 
 from ..compiler.kernels import Kernel
@@ -22,6 +23,7 @@ from .layout import Layout
 
 SKIP_ADVICE = "Pass --on-error skip to leave such rows out."
 WEIGHT_ADVICE = "Pass --no-weights (weight_column=False) to ignore that column, or --on-error skip."
+KIND_ADVICE = "Say which they all are: --directed or --undirected (directed=)."
 FLOAT = re.compile(rb"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf(inity)?)", re.IGNORECASE)
 
 
@@ -43,6 +45,7 @@ class _Block(NamedTuple):
     id_spans: Array
     weights: Array | None
     lines: Array
+    vertex_spans: Array  # of rows that are not edges
 
 
 class _Reader:
@@ -51,7 +54,16 @@ class _Reader:
         self.skipped = 0
         self.first_skipped: BadLine | None = None
         columns = layout.width, layout.source, layout.target, layout.weight
-        form = tokenizer.Format(Static(ord(layout.separator)), *columns, not layout.named, layout.marks_in_ids)
+        tag = None if layout.tag is None else ord(layout.tag or "\0")
+        rare = (
+            layout.separator == GAPS,
+            layout.kind,
+            layout.kind >= 0 and not layout.declared.directed,
+            layout.node,
+            tag,
+        )
+        separator = Static(ord(layout.separator[0]))
+        form = tokenizer.Format(separator, *columns, not layout.named, layout.marks_in_ids, *map(Static, rare))
         self._tokenize, self._gather = Kernel(tokenizer.tokenize, form), Kernel(tokenizer.gather_weights)
         self._rows = _room_for(0)
 
@@ -78,17 +90,21 @@ class _Reader:
         if self.layout.weight >= 0:
             weights = self._weights(text, count)
             faults[np.isnan(weights) & (faults == 0)] = tokenizer.BAD_WEIGHT
+        vertices = spans[:0]
         if faults.any():
-            good = faults == 0
-            row = int(good.argmin())
-            advice = WEIGHT_ADVICE if faults[row] == tokenizer.BAD_WEIGHT else SKIP_ADVICE
-            fault = BadLine(first_line + int(lines[row]), tokenizer.FAULTS[int(faults[row])], advice)
-            if not self.skip_bad_rows:
-                raise fault
-            self.skipped += count - int(good.sum())
-            self.first_skipped = self.first_skipped or fault
+            good, bad = faults == 0, (faults != 0) & (faults != tokenizer.A_VERTEX)
+            mixed = faults == tokenizer.OTHER_KIND  # which it would be wrong to skip
+            for row in np.flatnonzero(mixed if self.skip_bad_rows and mixed.any() else bad)[:1].tolist():
+                code = int(faults[row])
+                advice = {tokenizer.BAD_WEIGHT: WEIGHT_ADVICE, tokenizer.OTHER_KIND: KIND_ADVICE}.get(code, SKIP_ADVICE)
+                fault = BadLine(first_line + int(lines[row]), tokenizer.FAULTS[code], advice)
+                if not self.skip_bad_rows or mixed[row]:
+                    raise fault
+                self.skipped += int(bad.sum())
+                self.first_skipped = self.first_skipped or fault
+            vertices = spans[faults == tokenizer.A_VERTEX]
             spans, lines, weights = spans[good], lines[good], None if weights is None else weights[good]
-        return _Block(text, spans, weights, lines + np.int64(first_line))
+        return _Block(text, spans, weights, lines + np.int64(first_line), vertices)
 
     def _weights(self, text: Array, count: int) -> Array:
         """NaN where the text is not a number."""
@@ -127,16 +143,18 @@ def _encode(reader: _Reader, as_text: bool, folder: str | None) -> EdgeBatch | N
     ends = SharedArray(np.uint32, folder)
     weights = SharedArray(np.float64, folder) if reader.layout.weight >= 0 else None
     for block in reader.blocks():
+        spans = np.concatenate((block.id_spans, block.vertex_spans)) if len(block.vertex_spans) else block.id_spans
         if as_text:
-            ends.append(interner.add_text(block.text, block.id_spans))
+            codes = interner.add_text(block.text, spans)
         else:
-            numbers = np.empty(2 * len(block.id_spans), np.int64)
-            if not parse_integers(block.text, block.id_spans, len(numbers), numbers):
+            numbers = np.empty(2 * len(spans), np.int64)
+            if not parse_integers(block.text, spans, len(numbers), numbers):
                 return None
-            ends.append(interner.add_integers(numbers))
+            codes = interner.add_integers(numbers)
+        ends.append(codes[: 2 * len(block.id_spans)])
         if weights is not None and block.weights is not None:
             weights.append(block.weights)
-    return EdgeBatch(interner.ids(), ends, weights)
+    return EdgeBatch(interner.ids(folder), ends, weights)
 
 
 def line_of_edge(split: Split, layout: Layout, edge: int) -> int:

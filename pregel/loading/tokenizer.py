@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ..compiler.primitives import Array, Native, select, shift_right, trailing_zeros, word_at
+from ..ids import LONGEST_ID, TOO_LONG
 
 __native__ = True
 
@@ -13,7 +14,8 @@ PADDING = b"\n" + bytes(15)  # ends the last line, and lets a whole word be read
 ONES, HIGHS = 0x0101010101010101, -0x7F7F7F7F7F7F7F80
 
 NO_SOURCE, NO_TARGET, NO_WEIGHT, TOO_MANY, TOO_FEW, BAD_QUOTE, LINE_BREAK, MARKED = range(1, 9)
-BAD_WEIGHT = 9
+BAD_WEIGHT, LONG_ID, OTHER_KIND, NO_TAG, A_VERTEX = range(9, 14)  # the last is no fault
+LOWER_CASE, LETTER_C, LETTER_N, LETTER_U = b" cnu"
 FAULTS = {
     NO_SOURCE: "the source is empty",
     NO_TARGET: "the target is empty",
@@ -24,6 +26,9 @@ FAULTS = {
     LINE_BREAK: "an id runs over the end of its line: is a quote missing?",
     MARKED: "this could be a comment or an edge: put a blank after the first character, or quote the id",
     BAD_WEIGHT: "the weight is not a number",
+    LONG_ID: TOO_LONG,
+    OTHER_KIND: "the file has both directed and undirected edges",
+    NO_TAG: "this is not an edge, a node or a comment",
 }
 CONSUMED, LINES = 0, 1
 
@@ -36,6 +41,12 @@ class Format(Native):
     weight: int
     full_rows: bool  # with no header, only a field's position says what it is
     marks_in_ids: bool
+    # Constants, so that a file pays only for what it has. They are explained in `Layout`.
+    spaces_in_fields: Any
+    kind: Any
+    undirected: Any
+    node: Any
+    tag: Any  # None; or a letter, or 0 if edges have none
 
 
 class Rows(Native):
@@ -105,11 +116,17 @@ def tokenize(form: Format, text: Array, size: int, rows: Rows) -> int:
     at = line = count = 0
     while at < size:
         row_start, breaks, fault, column, filled = at, 0, 0, 0, False
-        source_start = source_end = target_start = target_end = weight_start = weight_end = 0
+        source_start = source_end = target_start = target_end = weight_start = weight_end = node_start = node_end = 0
         while True:
             while _is_blank(text[at], separator):
                 at += 1
             byte = text[at]
+            if form.tag is not None and column == 0 and byte > PERCENT:
+                if byte in (LETTER_C, LETTER_N):
+                    at, width = _skip_line(text, at, separator)
+                    break
+                if form.tag and byte != form.tag:
+                    fault = NO_TAG
             if byte <= PERCENT:  # one test for all that is rare
                 if separator == SPACE and _ends_line(byte):
                     break
@@ -136,6 +153,8 @@ def tokenize(form: Format, text: Array, size: int, rows: Rows) -> int:
                     fault, at = BAD_QUOTE, _field_end(text, at, separator)
             else:
                 at = end = _field_end(text, at, separator)
+                while form.spaces_in_fields and text[at] == SPACE and text[at + 1] > SPACE:
+                    at = end = _field_end(text, at + 1, separator)
                 while separator != SPACE and end > start and _is_blank(text[end - 1], separator):
                     end -= 1
             if column == form.source:
@@ -144,8 +163,12 @@ def tokenize(form: Format, text: Array, size: int, rows: Rows) -> int:
                 target_start, target_end = start, end
             if column == form.weight:
                 weight_start, weight_end = start, end
+            if form.node >= 0 and column == form.node:
+                node_start, node_end = start, end
             if end > start:
                 filled = True
+                if form.kind >= 0 and column == form.kind and (text[start] | LOWER_CASE == LETTER_U) != form.undirected:
+                    fault = OTHER_KIND
                 if column >= form.width and not fault:
                     fault = TOO_MANY
             column += 1
@@ -155,7 +178,15 @@ def tokenize(form: Format, text: Array, size: int, rows: Rows) -> int:
         at += 1 + (text[at] == CR and text[at + 1] == LF)
         if filled:
             if not fault:
-                if source_start == source_end:
+                if (
+                    form.node >= 0
+                    and node_start < node_end
+                    and source_start == source_end
+                    and target_start == target_end
+                ):
+                    source_start, source_end, target_start, target_end = node_start, node_end, node_start, node_end
+                    fault = A_VERTEX
+                elif source_start == source_end:
                     fault = NO_SOURCE
                 elif target_start == target_end:
                     fault = NO_TARGET
@@ -163,6 +194,8 @@ def tokenize(form: Format, text: Array, size: int, rows: Rows) -> int:
                     fault = NO_WEIGHT
                 elif form.full_rows and column < form.width:
                     fault = TOO_FEW
+                elif max(source_end - source_start, target_end - target_start) > LONGEST_ID:
+                    fault = LONG_ID
             spans = rows.id_spans[4 * count :]
             spans[0], spans[1], spans[2], spans[3] = source_start, source_end, target_start, target_end
             if form.weight >= 0:

@@ -9,17 +9,20 @@ from typing import Any
 from mapreduce.errors import InputError
 from mapreduce.execution import Execution
 from mapreduce.io.sources import Source, find_sources
+from mapreduce.io.workbooks import sheet_as_text
 
 from ..columns import columns_of, id_column
 from ..ids import Ids
-from .edge_lists import parse_files
+from .batches import spelled
+from .formats.detection import common_format
 from .layout import Layout, vertex_layout
+from .splitting import parse_files
 
 
 @dataclass(frozen=True)
 class Listed:
     ids: list[Ids] | None = None
-    sources: list[Source] = field(default_factory=list)
+    inputs: list[str] | None = None  # the files, if the ids are from any
     doubts: list[tuple[Source, Layout]] = field(default_factory=list)
 
 
@@ -30,8 +33,23 @@ def read_vertices(vertices: Any, encoding: str, separator: str, execution: Execu
     if not isinstance(vertices, str | os.PathLike):
         return Listed([Ids.of_series(id_column(columns_of(vertices, "vertices", 1, 1)[0], "vertices", "id"))])
     sources = find_sources(vertices, encoding, execution.scratch)
+    inputs = [source.content for source in sources if isinstance(source.content, str)]
+    format = common_format(sources)
+    if format == "xlsx":
+        sources = [sheet_as_text(source, execution.scratch, "nodes") for source in sources]
+    elif format != "edgelist":
+        return Listed([_from_table(vertices, sources[0].name, format, encoding)], inputs)
     files = [(source, layout) for source in sources if (layout := vertex_layout(source, separator))]
     if not files:
         raise InputError(f"{sources[0].name}: the file is empty of vertices")
     ids = [piece.parsed.batch.ids for piece in parse_files(files, False, execution) if piece.parsed.batch]
-    return Listed(ids, sources, [file for file in files if file[1].doubtful])
+    return Listed(ids, inputs, [file for file in files if file[1].doubtful])
+
+
+def _from_table(path: Any, name: str, format: str, encoding: str) -> Ids:
+    import mapreduce
+
+    if format not in ("parquet", "orc", "arrow", "jsonl"):
+        raise InputError(f"{name}: a list of vertices must be text or a table, and this is in the format {format}")
+    [column] = columns_of(mapreduce.read(path, format=format, encoding=encoding), name, 1, 1)
+    return Ids.of_series(spelled(id_column(column, name, "id"))[0])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,8 +11,7 @@ from mapreduce.io.sources import Source
 from mapreduce.io.splits import BadLine, Split, cut
 from mapreduce.stages import run_stage
 
-from ..ids import Ids
-from .batches import EdgeBatch
+from .formats import Contents, Request
 from .layout import Layout
 from .parsing import Parsed, line_of_edge, parse_split
 
@@ -45,6 +44,11 @@ def parse_files(files: list[tuple[Source, Layout]], skip_bad_rows: bool, executi
             source = piece.split.source
             later = [other for other in pieces[at:] if other.split.source is not source]
             pieces[at:] = parse([(Split(source, piece.split.start), piece.layout)]) + later
+        elif not piece.layout.marks_in_ids and piece.parsed.batch and piece.parsed.batch.ids.any_starts_with(b"#%"):
+            # An id starts as a comment does, so what was taken for a comment may be an edge.
+            return parse_files(
+                [(s, replace(layout, marks_in_ids=True)) for s, layout in files], skip_bad_rows, execution
+            )
         elif piece.parsed.error:
             raise piece.split.locate(piece.parsed.error)
         else:
@@ -53,10 +57,16 @@ def parse_files(files: list[tuple[Source, Layout]], skip_bad_rows: bool, executi
     return pieces
 
 
-def count_mentions(batch: EdgeBatch, names: Ids) -> int:
-    """How many of a batch's ends are among the names."""
-    named = names.locate(batch.ids) >= 0
-    return int(np.count_nonzero(named[batch.ends.view()])) if named.any() else 0
+def read_rows(files: list[tuple[Source, Layout]], request: Request) -> Contents:
+    pieces = parse_files(files, request.skip_bad_rows, request.execution)
+    origins = [(piece.split, piece.layout) for piece in pieces]
+    faults = (piece.split.locate(piece.parsed.first_skipped) for piece in pieces if piece.parsed.first_skipped)
+    return Contents(
+        batches=[piece.parsed.batch for piece in pieces if piece.parsed.batch],
+        skipped=sum(piece.parsed.skipped for piece in pieces),
+        first_skipped=next(faults, None),
+        place_of_edge=lambda batch, edge: (origins[batch][0], line_of_edge(*origins[batch], edge)),
+    )
 
 
 def refuse_repeated_header(piece: Piece) -> None:

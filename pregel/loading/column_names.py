@@ -1,0 +1,71 @@
+"""Which of a file's columns are the source, the target and the weight."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+from mapreduce.errors import InputError, unknown
+
+Column = str | int
+# Names are compared without case, punctuation, or a last word such as "id" or "node".
+END_NAMES = (
+    *(("source", "target"), ("src", "dst"), ("from", "to"), ("start", "end"), ("src", "dest")),
+    *(("src", "tgt"), ("source", "destination"), ("origin", "destination"), ("source", "dest")),
+    *(("node1", "node2"), ("id1", "id2"), ("vertex1", "vertex2")),
+)
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What the user said about the file."""
+
+    format: str | None = None
+    directed: bool | None = None
+    header: bool | None = None
+    source: Column | None = None
+    target: Column | None = None
+    weight: Column | bool | None = None
+
+
+def plain(name: str) -> str:
+    """Also without what Neo4j adds, as in `:START_ID(Person)`, `weight:float` and `r.weight`."""
+    return re.sub(r"[\W_]+", "", re.sub(r"\(.*\)|(?<=\w):(float|double|int|long)$|^\w+\.(?=weight)", "", name.lower()))
+
+
+def usual_ends(names: list[str]) -> tuple[int, int] | None:
+    exact = [plain(name) for name in names]
+    for forms in (exact, [re.sub(r"(node|vertex)?(id)?$", "", name) for name in exact]):
+        for source, target in END_NAMES:
+            if source in forms and target in forms:
+                return forms.index(source), forms.index(target)
+    return None
+
+
+def _column(choice: Column, names: list[str], named: bool, file: str) -> int:
+    if named and isinstance(choice, str):
+        for normal in (str, plain):
+            if normal(choice) and normal(choice) in map(normal, names):
+                return list(map(normal, names)).index(normal(choice))
+    if str(choice).isdecimal() and int(choice) < len(names):
+        return int(choice)
+    known = names if named else [str(position) for position in range(len(names))]
+    raise InputError(f"{file}: {unknown('column', choice, known)}")
+
+
+def pick_columns(file: str, names: list[str], named: bool, choices: Choices, weight: int = -1) -> tuple[int, int, int]:
+    """Their positions. `weight` is that of the format's own weights, and -1 is none."""
+    if named and "weight" in map(plain, names):
+        weight = list(map(plain, names)).index("weight")
+    if choices.weight is not None:
+        weight = -1 if choices.weight is False else _column(choices.weight, names, named, file)
+    given = [None if c is None else _column(c, names, named, file) for c in (choices.source, choices.target)]
+    if choices.weight is None and weight in given:
+        weight = -1
+    usual = (named and usual_ends(names)) or ()
+    has_index = named and len(names) > 2 and not names[0]  # as pandas and R write it
+    free = (c for c in (*usual, *range(has_index, len(names) + 3)) if c not in (*given, weight))
+    source, target = (next(free) if column is None else column for column in given)
+    if len({source, target, weight}) < 3:
+        raise InputError(f"{file}: the source, the target and the weight must be different columns")
+    return source, target, weight

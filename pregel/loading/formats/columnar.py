@@ -1,0 +1,60 @@
+"""Parquet, ORC and Arrow, through the readers of `mapreduce`."""
+
+from __future__ import annotations
+
+import itertools
+from collections import Counter
+from collections.abc import Callable
+from functools import partial
+
+from mapreduce import formats
+from mapreduce.budget import Budget
+from mapreduce.errors import InputError
+from mapreduce.formats.columnar import Arrow, Columnar, Orc, Parquet
+from mapreduce.io.sources import Source
+from mapreduce.operators.frames import Frames, gathered
+from mapreduce.stages import run_stage
+
+from ..column_names import pick_columns
+from ..parsing import SKIP_ADVICE
+from ..rows import Rows
+from . import Contents, Request
+
+SPLIT = 32 << 20
+
+
+def _read(format: type[Columnar], request: Request) -> Contents:
+    files, plan = format([source for source in request.sources if source.size], formats.Options()), request.execution
+    if not files.sources:
+        return Contents([])
+    names, first = files.columns(), files.sources[0].name
+    positions = [at for at in pick_columns(first, names, True, request.choices) if at >= 0]
+    if max(positions) >= len(names):
+        raise InputError(f"{first}: an edge needs a source and a target, and there are too few columns")
+    chosen, size = [names[at] for at in positions], min(SPLIT, sum(s.size for s in files.sources) // plan.pool().size)
+    _, pieces = files.open(formats.Request(set(chosen), (), size, Budget.of(plan, True), partial(run_stage, plan)))
+    folder = plan.folder_for(2 * sum(piece.size for piece in pieces))
+    tasks = [(piece.read, chosen, request.batch_bytes, folder) for piece in pieces]
+    contents, before = Contents([]), Counter[Source]()
+    for piece, rows in zip(pieces, run_stage(plan, "Reading", _read_piece, tasks), strict=True):
+        if rows.first_fault and not contents.first_skipped:
+            row, reason = rows.first_fault
+            place = f"{piece.source.name}, row {before[piece.source] + row + 1}"
+            contents.first_skipped = InputError(f"{place}: {reason}\n{SKIP_ADVICE}")
+            if not request.skip_bad_rows:
+                raise contents.first_skipped
+        before[piece.source] += rows.count
+        contents.batches += rows.batches
+        contents.skipped += rows.skipped
+    return contents
+
+
+def _read_piece(read: Callable[[], Frames], names: list[str], size: int, folder: str | None) -> Rows:
+    rows, frames = Rows(folder), read()
+    for first in frames:
+        for frame in gathered(itertools.chain([first], frames), size):
+            rows.add([frame[name] for name in names])
+    return rows
+
+
+read_parquet, read_orc, read_arrow = (partial(_read, format) for format in (Parquet, Orc, Arrow))

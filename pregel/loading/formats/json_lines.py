@@ -1,0 +1,72 @@
+"""JSON Lines: an object for each edge. The first one's keys are the columns."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import polars as pl
+
+from mapreduce.errors import InputError
+from mapreduce.formats.json_lines import read_objects
+from mapreduce.io.splits import BLOCK, BadLine, Split, cut
+from mapreduce.stages import run_stage
+from mapreduce.tally import tallying
+
+from ..column_names import pick_columns, plain
+from ..parsing import SKIP_ADVICE
+from ..rows import Rows
+from . import Contents, Request
+
+SPLIT = 16 << 20
+
+
+def read(request: Request) -> Contents:
+    with tallying():
+        tops = (
+            found for source in request.sources for found in read_objects(Split(source), 1 << 16, request.skip_bad_rows)
+        )
+        _, objects = next(tops, (None, []))
+    if not objects:
+        return Contents([])
+    names, file = list(dict.fromkeys(key for each in objects[:200] for key in each)), request.sources[0].name
+    positions = [at for at in pick_columns(file, names, True, request.choices) if at >= 0]
+    if max(positions) >= len(names) or isinstance(objects[0].get("nodes"), list):
+        raise InputError(f'{file}: each line must be one edge, such as {{"source": 1, "target": 2}}')
+    keys, no_weights = [names[at] for at in positions], request.choices.weight is None and len(positions) == 2
+    splits = [split for source in request.sources for split in cut(source, SPLIT)]
+    tasks = [(split, keys, no_weights, request.skip_bad_rows, request.folder) for split in splits]
+    results = run_stage(request.execution, "Reading", _read_split, tasks)
+    batches, faults = [batch for own in results for batch in own.batches], [own.first_skipped for own in results]
+    return Contents(
+        batches, skipped=sum(own.skipped for own in results), first_skipped=next(filter(None, faults), None)
+    )
+
+
+def _text(value: Any, is_id: bool) -> str | None:
+    if type(value) is float and is_id:
+        return str(int(value)) if value.is_integer() and abs(value) < 2**53 else None
+    return str(value) if type(value) in (str, int, float) else None
+
+
+def _read_split(split: Split, keys: list[str], no_weights: bool, skip: bool, folder: str | None) -> Contents:
+    rows = Rows(folder)
+    with tallying() as tally:
+        for lines, objects in read_objects(split, BLOCK, skip):
+            if no_weights and (late := [key for key in set().union(*objects) if plain(key) == "weight"]):
+                line = next(line for line, each in zip(lines, objects, strict=True) if late[0] in each)
+                advice = "Pass --no-weights (weight_column=False) to ignore it."
+                raise split.locate(BadLine(line, "this edge has a weight, and the first ones have none", advice))
+            columns = [[_text(each.get(key), at < 2) for each in objects] for at, key in enumerate(keys)]
+            before = rows.count
+            try:
+                rows.add([pl.Series(column, dtype=pl.String) for column in columns])
+            except UnicodeError:
+                raise split.locate(BadLine(lines[0], "from here on, an id has half of a surrogate pair")) from None
+            if rows.first_fault and rows.first_fault[0] >= before:
+                reason = rows.first_fault[1].replace("is empty", "is missing, or is of the wrong type")
+                fault = BadLine(lines[rows.first_fault[0] - before], reason, SKIP_ADVICE)
+                if not skip:
+                    raise split.locate(fault)
+                tally.first_skipped = tally.first_skipped or (split, fault)
+    first = tally.first_skipped and split.locate(tally.first_skipped[1])
+    return Contents(rows.batches, skipped=rows.skipped + tally.rows_skipped, first_skipped=first)

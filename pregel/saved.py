@@ -1,0 +1,112 @@
+"""A graph in one file, whose arrays are mapped and not read. docs/graphs.md describes the format."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+import struct
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import xxhash
+
+from mapreduce.arrays import Array, SharedArray
+from mapreduce.errors import InputError, printable
+from mapreduce.io.manifests import sealed, unsealed
+from mapreduce.io.output import PathLike, check_destination, whole_file
+from mapreduce.io.sources import Source
+from mapreduce.segments import Segment
+from mapreduce.stored import Pages, PageWriter, Window
+
+from .description import Description
+from .graph import Graph
+from .ids import Ids
+from .partitions import COPY_ROWS, Adjacency, Partition
+
+MAGIC, VERSION = b"\x89pregel\n", 1
+ALIGNMENT, LARGEST_MANIFEST = 64, 1 << 16
+FOOTER = struct.Struct("<Q")  # the size of the manifest
+TYPES = {
+    "ids": np.int64,
+    "text": np.uint8,
+    "costs": np.int64,
+    "starts": np.int64,
+    "others": np.uint32,
+    "weights": float,
+}
+
+
+def check_replaceable(path: PathLike, inputs: Sequence[str]) -> None:
+    check_destination(path, inputs)
+    if os.path.isfile(path) and os.access(path, os.R_OK):
+        with open(path, "rb") as file:
+            if file.read(len(MAGIC)) not in (MAGIC, b""):
+                raise InputError(
+                    f"{printable(os.fspath(path), None)}: this is not a saved graph, and will not be replaced"
+                )
+
+
+def _pieces(arrays: Sequence[SharedArray]) -> Iterator[Array]:
+    return (array.read(at, at + COPY_ROWS) for array in arrays for at in range(0, len(array), COPY_ROWS))
+
+
+def _starts(sides: list[Adjacency]) -> Iterator[Array]:
+    yield np.zeros(1, np.int64)
+    for at, side in enumerate(sides):
+        yield side.starts.view()[1:] + sum(len(earlier.others) for earlier in sides[:at])
+
+
+def _sections(graph: Graph) -> Iterator[tuple[str, Iterator[Array]]]:
+    yield from zip(("ids", "text"), (_pieces([array]) for array in graph._ids.arrays()), strict=False)
+    yield "costs", iter([graph._costs.astype(np.int64)])
+    for way in ("outward", "inward") if graph.directed else ("outward",):
+        sides: list[Adjacency] = [getattr(part, way) for part in graph._partitions]
+        yield f"{way} starts", _starts(sides)
+        for at, name in enumerate(("others", "weights")[: 1 + graph.describe().weighted], 1):
+            yield f"{way} {name}", _pieces([side.arrays()[at] for side in sides])
+
+
+def save(graph: Graph, path: PathLike) -> None:
+    check_replaceable(path, graph._inputs)
+    for part in graph._partitions:
+        part.verify()
+    with whole_file(path) as file:
+        body, places = PageWriter(file), {}
+        body.write(MAGIC)
+        for name, pieces in _sections(graph):
+            body.write(bytes(-body.size % ALIGNMENT))
+            start = body.size
+            for piece in pieces:
+                body.write(piece.view(np.uint8).data)
+            places[name] = start, body.size - start
+        checksums = body.checksums()
+        facts = {"description": dataclasses.asdict(graph.describe()), "sections": places, "size": body.size}
+        manifest = sealed("pregel graph", VERSION, facts | {"checksums": xxhash.xxh3_128_hexdigest(checksums)})
+        file.write(checksums + manifest + FOOTER.pack(len(manifest)))
+
+
+def open_saved(source: Source) -> Graph:
+    """Only the manifest is checked now. Each array is, before it is used."""
+    if source.compression:
+        raise InputError(f"{source.name}: a saved graph cannot be opened through {source.compression}: unpack it")
+    segment = Segment(os.open(source.content, os.O_RDONLY)) if isinstance(source.content, str) else source.content
+    tail = bytes(segment.read(max(segment.size - LARGEST_MANIFEST, 0), min(segment.size, LARGEST_MANIFEST)))
+    length = FOOTER.size + int.from_bytes(tail[-FOOTER.size :], "little")
+    facts = unsealed(tail[-length : -FOOTER.size], VERSION, source.name) if length <= len(tail) else None
+    size = facts["size"] if facts else segment.size
+    checksums = bytes(segment.read(size, max(segment.size - length - size, 0)))
+    if not facts or xxhash.xxh3_128_hexdigest(checksums) != facts["checksums"]:
+        raise InputError(f"{source.name}: this is not a saved graph, or it is damaged or cut off")
+    pages, description = Pages(source.name, segment, size, checksums), Description(**facts["description"])
+    arrays = {
+        name: SharedArray.over(Window(pages, *at), TYPES[name.split()[-1]]) for name, at in facts["sections"].items()
+    }
+    sides = [
+        Adjacency(arrays[f"{way} starts"], arrays[f"{way} others"], arrays.get(f"{way} weights"))
+        for way in (("outward", "inward") if description.directed else ("outward",))
+    ]
+    whole, inputs = Partition(0, description.num_vertices, sides[0], sides[-1]), [source.content]
+    costs = arrays["costs"].read(0, len(arrays["costs"]))
+    return Graph(
+        Ids(arrays["ids"], arrays.get("text")), [whole], costs, description, [x for x in inputs if isinstance(x, str)]
+    )
