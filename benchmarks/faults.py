@@ -7,6 +7,7 @@ import random
 import signal
 import tempfile
 import threading
+import time
 from pathlib import Path
 
 import numpy as np

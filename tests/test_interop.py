@@ -91,20 +91,3 @@ def test_a_missing_extra_names_its_command(write, monkeypatch, module, name):
     monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(pregel.Error, match=rf"pip install {module}.*\[formats\]"):
         pregel.read(write("x", name))
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "sep=;\nname;price\nAnn Lee;0,5\nZoë;2\n",
-        "# made, by, hand\n# twice\nname,price\nAnn Lee,0.5\n# a note\nZoë,2\n",
-        "Prices\n\n  name      price\n  -------   -----\n  Ann Lee     0.5\n  Zoë         2\n",
-        'name price\r"Ann Lee" 0.5\rZoë 2',
-    ],
-)
-def test_tables_are_read_as_tolerantly_as_edges(write, text):
-    assert mr.read(write(text)).collect() == [{"name": "Ann Lee", "price": 0.5}, {"name": "Zoë", "price": 2.0}]
-
-
-def test_points_beside_decimal_commas_stay_text(write):
-    assert mr.read(write("a;b\n1.234;x\n0,5;y\n")).to_polars()["a"].to_list() == ["1.234", "0,5"]

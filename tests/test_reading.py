@@ -121,6 +121,12 @@ def test_choosing_columns(write):
         pregel.read(write("cost,a,b\n0.5,1,2\n"), source_column="c")
 
 
+@pytest.mark.parametrize("header", ["id,user,friend", "target,who,note", "source,weight,note"])
+def test_a_doubtful_choice_of_columns_is_not_made_in_silence(write, header):
+    with pytest.warns(UserWarning, match="--source-column"):
+        pregel.read(write(f"{header}\n1,2,3\n"))
+
+
 def test_a_first_row_that_could_be_either(write):
     path = write("left,right\na,b\nb,c\n")
     with pytest.raises(pregel.InputError, match="header="):

@@ -175,3 +175,29 @@ def test_what_format_version_1_stored_still_opens(tmp_path):
     mr.from_items(rows).select("name").write(tmp_path / "new", bucket_by="name")
     joined = mr.read(FIXTURES / "buckets-1").join(mr.read(tmp_path / "new"), "name", strategy="map_merge")
     assert joined.sort("name").collect() == rows
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "sep=;\nname;price\nAnn Lee;0,5\nZoë;2\n",
+        "# made, by, hand\n# twice\nname,price\nAnn Lee,0.5\n# a note\nZoë,2\n",
+        "Prices\n\n  name      price\n  -------   -----\n  Ann Lee     0.5\n  Zoë         2\n",
+        'name price\r"Ann Lee" 0.5\rZoë 2',
+    ],
+)
+def test_tables_are_read_as_tolerantly_as_edges(write, text):
+    assert mr.read(write(text)).collect() == [{"name": "Ann Lee", "price": 0.5}, {"name": "Zoë", "price": 2.0}]
+
+
+def test_points_beside_decimal_commas_stay_text(write):
+    assert mr.read(write("a;b\n1.234;x\n0,5;y\n")).to_polars()["a"].to_list() == ["1.234", "0,5"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["Who,,Sales\nname,town,n\na,x,1\nb,y,2\n", "name,n\n,kg\na,1\nb,2\n", "name,town,n\na,x,1\nb,y,2\nTotal,,3\n"],
+)
+def test_the_rows_of_a_report_that_are_not_data(write, text):
+    with pytest.warns(UserWarning, match="read as data, though it looks like"):
+        mr.read(write(text)).collect()

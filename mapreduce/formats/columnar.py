@@ -34,7 +34,7 @@ def _opened(source: Source, name: str) -> Iterator[Any]:
     try:
         with source.open_raw() as file:
             yield file
-    except (pa.ArrowException, pl.exceptions.PolarsError, OSError) as error:
+    except (pa.ArrowException, pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, UnicodeError) as error:
         cause = printable(str(error).partition("\n")[0], 200)
         raise InputError(f"{source.name}: this is not {name}, or is damaged: {cause}") from None
 

@@ -10,8 +10,8 @@ import statistics
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ..errors import brief
-from ..io.dialect import BARE_FIELDS, RULE, SAMPLE_ROWS, find_separator, read_top
+from ..errors import brief, warn
+from ..io.dialect import BARE_FIELDS, NUMBER, RULE, SAMPLE_ROWS, fields, find_separator, read_top
 from ..io.sources import Source
 from ..io.splits import LONGEST_LINE, BadLine, Split
 from . import Options
@@ -101,8 +101,26 @@ def find_layout(source: Source, options: Options) -> Layout | None:
             raise split.locate(
                 BadLine(end - 1, f"two columns are named {brief(name)}", "With no header, pass header=False.")
             )
+    _warn_of_rows_that_are_not_data(source, header, [row for start, _, row in rows if start >= end], separator)
     ruled = any(start == end and RULE.fullmatch(" ".join(row)) for start, _, row in rows) and (
         aligned or separator == "|"
     )
     padded = len(header) > 1 and all(name[:1] == " " for name in header[1:])
     return Layout(separator, tuple(names), end + bool(ruled), padded, aligned)
+
+
+def _warn_of_rows_that_are_not_data(source: Source, header: list[str], rows: list[list[str]], separator: str) -> None:
+    """As reports have: more header, or units, under the header, and totals at the end."""
+    if len(rows) > 2 and {len(row) for row in rows} == {len(header)}:
+        numeric = [first for first, *rest in zip(*rows, strict=True) if all(map(NUMBER.fullmatch, rest))]
+        has_gaps = not all(header[1:]) or not any(
+            first for first, *_ in zip(*rows, strict=True) if first not in numeric
+        )
+        if numeric and has_gaps and all(text and not NUMBER.fullmatch(text) for text in numeric):
+            warn(f"{source.name}: the row under the header is read as data, though it looks like more header")
+    if source.splittable:
+        with source.open() as file:
+            file.seek(max(source.size - 4096, 0))
+            last = fields([b"", *file.read().rstrip().splitlines()][-1].decode(errors="replace"), separator)
+        if len(rows) > 1 and last and re.fullmatch(r"(grand )?totals?:?|sum", last[0], re.IGNORECASE) and "" in last:
+            warn(f"{source.name}: the last row is read as data, though it looks like totals")

@@ -18,6 +18,8 @@ from . import SKIP_ADVICE, Format, Options, Piece, Request, bad_rows, size_of
 from .lines import read_lines
 from .text_types import cast_to, refuse_casts
 
+ARRAY_ADVICE = "JSON Lines has one whole object on each line, and no array around them."
+
 
 def read_objects(split: Split, size: int, skip: bool) -> Iterator[tuple[list[int], list[dict[str, Any]]]]:
     """Python parses them: Polars would turn a number into text, or round it, to fit a column."""
@@ -32,7 +34,8 @@ def read_objects(split: Split, size: int, skip: bool) -> Iterator[tuple[list[int
                 except (ValueError, RecursionError) as error:
                     reason = f"this is not JSON: {getattr(error, 'msg', error)}"
                 if reason:
-                    bad_rows(split, partial(BadLine, number, reason, SKIP_ADVICE), 1, skip)
+                    advice = ARRAY_ADVICE if line.lstrip().startswith("[") or line.strip() == "{" else SKIP_ADVICE
+                    bad_rows(split, partial(BadLine, number, reason, advice), 1, skip)
                 else:
                     numbers.append(number)
                     objects.append(value)

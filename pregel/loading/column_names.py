@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
-from mapreduce.errors import InputError, unknown
+from mapreduce.errors import InputError, brief, unknown, warn
 
 Column = str | int
 # Names are compared without case, punctuation, or a last word such as "id" or "node".
@@ -68,4 +68,18 @@ def pick_columns(file: str, names: list[str], named: bool, choices: Choices, wei
     source, target = (next(free) if column is None else column for column in given)
     if len({source, target, weight}) < 3:
         raise InputError(f"{file}: the source, the target and the weight must be different columns")
+    if named and not usual and given == [None, None] and target < len(names):
+        _doubt_guess(file, names, source, target, weight)
     return source, target, weight
+
+
+def _doubt_guess(file: str, names: list[str], source: int, target: int, weight: int) -> None:
+    """With no usual names the first columns are taken, which some headers speak against."""
+    forms = list(map(plain, names))
+    misplaced = any(name in forms and forms.index(name) != at for name, at in (("source", source), ("target", target)))
+    numbering = forms[source] in ("id", "index", "row", "edgeid") and len(names) - (weight >= 0) > 2
+    if misplaced or numbering or source < weight < target:
+        warn(
+            f"{file}: edges are taken to go from {brief(names[source])} to {brief(names[target])}\n"
+            "Name the columns with --source-column and --target-column (source_column=, target_column=)."
+        )

@@ -23,7 +23,7 @@ HEAD = rf'^\s*({QUOTED}|[^"\t]+?)\s*(?::|->|→)'
 
 class _Dialect(NamedTuple):
     head: str  # what parts a vertex from its list, if anything special does
-    separators: str
+    separators: str  # as in a pattern's brackets
 
 
 def _dialect(lines: list[str]) -> _Dialect:
@@ -32,8 +32,10 @@ def _dialect(lines: list[str]) -> _Dialect:
     fits = [all(re.match(head, line) for line in lines) for head in heads]
     head = heads[0] if fits[0] else heads[1] if fits[1] and all(line.count(":") == 1 for line in lines) else ""
     lists = [re.sub(QUOTED, "q", re.sub(head, "", line) if head else line).strip() for line in lines]
-    marked = any(re.search(r"[,;]|\t.*\t", text) for text in lists)
-    return _Dialect(head, ",;\t" if marked else " \t")
+    if all(re.fullmatch(r"[-\d\s,;]*", text) for text in lists):
+        return _Dialect(head, r"\s,;")
+    marked = [bool(re.search(r"[,;]|\t.*\t", text)) for text in lists if re.search(r"[\s,;]", text)]
+    return _Dialect(head, ",;\t" if any(marked) and (head or 2 * sum(marked) >= len(marked)) else r"\s")
 
 
 def read(request: Request) -> Contents:
@@ -55,11 +57,11 @@ def _read_split(split: Split, dialect: _Dialect, folder: str | None) -> tuple[li
     """Also gives the first comment that could be a vertex."""
     batches, marked, text = [], None, pl.col("text")
     marks = dialect.separators
-    word = rf"{QUOTED}|[^\s{marks}](?:[^{marks}]*[^\s{marks}])?" if " " not in marks else rf"{QUOTED}|[^ \t]+"
+    word = rf"{QUOTED}|[^\s{marks}](?:[^{marks}]*[^\s{marks}])?"
     for first, texts in read_lines(split, BLOCK, False):
         lines = pl.DataFrame({"text": texts}, {"text": pl.String}).with_row_index("line", first)
         if marked is None:
-            marked = lines.filter(text.str.contains(r"^\s*[#%][^\s#%]"))["line"].first()
+            marked = next(iter(lines.filter(text.str.contains(r"^\s*[#%][^\s#%]"))["line"]), None)
         lines = lines.filter(text.str.contains(r"^\s*[^\s#%]"))
         lines = lines.with_columns(text.str.replace(r'\s#(\s[^"]*)?$', ""))
         if dialect.head:

@@ -107,9 +107,9 @@ def read(request: Request) -> Contents:
     directed = bool(network.edges.get(True)) or False not in network.edges
     batches = [batch_of(ids[:0], ids[:0], None, None, ids)]
     for are_arcs, edges in network.edges.items():
-        ends = (ids.gather([edge[end] for edge in edges]) for end in (0, 1))
+        sources, targets = ids.gather([edge[0] for edge in edges]), ids.gather([edge[1] for edge in edges])
         weights = np.array([1.0 if edge[2] is None else edge[2] for edge in edges]) if weighted else None
-        batches.append(batch_of(next(ends), next(ends), weights, None))
+        batches.append(batch_of(sources, targets, weights, None))
         if directed and not are_arcs and request.choices.directed is not False:
             batches.append(mirrored(batches[-1], None))
     return Contents(batches, directed)
