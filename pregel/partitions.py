@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from mapreduce.arrays import Array, SharedArray
 from mapreduce.errors import Damaged, Error
+from mapreduce.segments import Segment
 
 MOST_VERTICES = 2**32 - 2
 COPY_ROWS = 1 << 20
@@ -63,6 +64,7 @@ class Partition:
     last: int
     outward: Adjacency
     inward: Adjacency
+    tiles: dict[int, Segment] = field(default_factory=dict)  # by direction: those that a run has left for the next
 
     def verify(self) -> None:
         """Native code trusts every edge, so those on a disk are checked before a run."""

@@ -144,6 +144,6 @@ def test_sums_over_a_graph_that_is_large_enough_for_tiles():
     sent = senders % 5 > 0
     expected = np.bincount(receivers[sent], 1 / senders[sent], n)
     expected[0] += sum(id % 5 > 0 for id in range(0, n, 3))
-    first, second = (pregel.run(add_up, graph, workers=w).to_polars()["value"] for w in (0, 3))
-    assert first.equals(second)
+    first, *others = (pregel.run(add_up, graph, workers=w).to_polars()["value"] for w in (0, 3, 3))
+    assert all(map(first.equals, others))
     np.testing.assert_allclose(first, np.where(expected > 0, expected, -1), rtol=1e-12)

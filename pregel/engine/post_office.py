@@ -163,6 +163,7 @@ class PostOffice:
         self._receiver = receiving.Receiver(combiner, self.inbox, job.worker, job.partition.first, self.current, vacant)
         self._tiled = isinstance(combiner, FloatSum | IntegerSum) and tiles.are_worthwhile(total, job.num_edges)
         self._tiles: dict[int, tiles.Tiles] = {}
+        self.tile_segments = dict(job.partition.tiles)
         self._kernels: dict[Any, Kernel] = {}
         self.senders = [_Sender(outbox, logs[job.worker]) for outbox, logs in zip(outboxes, self._logs, strict=True)]
         self.sender = self.senders[0]
@@ -255,10 +256,15 @@ class PostOffice:
             fixed = self._receiver, self.messages, edges, board
             if self._tiled:
                 if way not in self._tiles:
-                    self._tiles[way] = tiles.tile(edges, len(self._job.ids), self._job.folder)
+                    self._tiles[way] = self._open_tiles(way, edges)
                 self._kernel(receiving.pull_tiled, (parity, way), *fixed)(self._tiles[way], doubt)
             else:
                 pull = self._kernel(receiving.pull_combined, (parity, way, empty), *fixed, Static(empty))
                 bests = np.array([sent.best for sent in delivery.sent if sent.best is not None], self._dtype)
                 pull(bests, len(bests), doubt)
             empty = False
+
+    def _open_tiles(self, way: int, edges: Edges) -> tiles.Tiles:
+        if way not in self.tile_segments:
+            self.tile_segments[way] = tiles.make_tiles(edges, len(self._job.ids), self._job.folder)
+        return tiles.open_tiles(self.tile_segments[way], edges, len(self._job.ids))

@@ -21,7 +21,7 @@ from ..compiler.errors import Site
 from ..definition import Definition
 from ..graph import Graph
 from ..result import Column, Cost, Result, Superstep
-from . import saved_master
+from . import saved_master, tiles
 from .barrier import Barrier
 from .master import Master
 from .protocol import NO_CONTRIBUTION, Assignment, Mail, Parameters, Report
@@ -75,9 +75,16 @@ class Run:
             ending = ending or self._loop(workers, wake)
             self._phase = "the end"
             column = _collect(workers, self._definition)
+            self._keep_tiles(workers)
         self._cost.work = [step.active + step.messages for step in self.steps]
         history = self.steps, self._mode, self._cost, self.plan.retries, self._resumed_from
         return Result(self._graph, column, ending, *history)
+
+    def _keep_tiles(self, workers: Actors) -> None:
+        vertices, edges = self._graph.num_vertices, self._graph.num_edges
+        if tiles.are_worthwhile(vertices, edges) and edges <= tiles.MOST_KEPT:
+            for part, made in zip(self._partitions, workers.call("tiles"), strict=True):
+                part.tiles.update((way, segment) for way, segment in made.items() if segment.folder is None)
 
     def _assignments(self, starting: Starting) -> list[tuple[Assignment]]:
         graph, folder = self._graph, self.plan.folder_for(32 * self._graph.num_edges)

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from mapreduce.arrays import working_array
+from mapreduce.segments import Segment
 
 from ..compiler.kernels import Kernel
 from ..compiler.primitives import Array, Native, prefetch, word_at
@@ -24,7 +24,9 @@ __native__ = True
 
 ROW_BITS, SLOT_BITS = 15, 9  # a tile's sums fill half of a 512 kB cache
 SWEEP = 1 << 20 >> SLOT_BITS  # tiles, whose slots stay in the last cache while all bands of rows pass them
-FEWEST_VERTICES, FEWEST_EDGES_IN_A_TILE = 3 << 19, 16
+FEWEST_VERTICES = 3 << 19  # whose slots outgrow the last cache
+THRESHOLDS = (FEWEST_VERTICES, 16), (1 << 19, 256)  # the fewest vertices, and edges in a tile, that pay
+MOST_KEPT = 1 << 26  # edges, of a graph that keeps its tiles for later runs
 ENTRY = np.dtype([("low", np.uint16), ("high", np.uint8)])
 LINE = 8  # slots in a cache line
 
@@ -32,7 +34,7 @@ LINE = 8  # slots in a cache line
 def are_worthwhile(num_vertices: int, num_edges: int) -> bool:
     """Tiles add floats in another order than rows do, so this depends on the graph alone."""
     tiles = (num_vertices >> ROW_BITS) * (num_vertices >> SLOT_BITS)
-    return num_vertices >= FEWEST_VERTICES and num_edges >= FEWEST_EDGES_IN_A_TILE * tiles
+    return any(num_vertices >= vertices and num_edges >= edges * tiles for vertices, edges in THRESHOLDS)
 
 
 class Tiles(Native):
@@ -95,10 +97,20 @@ def _fill(tiles: Tiles, edges: Edges) -> None:
                 places[tile] += 1
 
 
-def tile(edges: Edges, num_vertices: int, folder: str | None) -> Tiles:
-    """Takes less time than one pull by rows."""
-    rows, across, size = len(edges.starts) - 1, (num_vertices >> SLOT_BITS) + 1, 3 * (len(edges.others) + 2)
-    data = working_array(size, np.uint8, folder)
-    tiles = Tiles(rows, across, np.zeros(-(-rows >> ROW_BITS) * across + 1, np.int64), data.view(ENTRY), data)
-    Kernel(_fill)(tiles, edges)
-    return tiles
+def _shape(edges: Edges, num_vertices: int) -> tuple[int, int, int]:
+    rows, across = len(edges.starts) - 1, (num_vertices >> SLOT_BITS) + 1
+    return rows, across, -(-rows >> ROW_BITS) * across + 1
+
+
+def open_tiles(segment: Segment, edges: Edges, num_vertices: int, writable: bool = False) -> Tiles:
+    rows, across, count = _shape(edges, num_vertices)
+    memory = segment.map(writable, whole=segment.folder is None)
+    data = np.frombuffer(memory, np.uint8, offset=8 * count)
+    return Tiles(rows, across, np.frombuffer(memory, np.int64, count), data.view(ENTRY), data)
+
+
+def make_tiles(edges: Edges, num_vertices: int, folder: str | None) -> Segment:
+    """Takes as long as a few pulls."""
+    segment = Segment.create(folder, 8 * _shape(edges, num_vertices)[2] + 3 * (len(edges.others) + 2))
+    Kernel(_fill)(open_tiles(segment, edges, num_vertices, writable=True), edges)
+    return segment

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from mapreduce.arrays import SharedArray
+from mapreduce.segments import Segment
 from mapreduce.shipping import Shipped
 
 from ..checkpoints.parts import Part
@@ -80,6 +81,10 @@ class Worker:
     def push(self) -> Sent:
         assert self._mode is not None
         return self._mode.office.sender.finish(push=True)
+
+    def tiles(self) -> dict[int, Segment]:
+        assert self._mode is not None
+        return self._mode.office.tile_segments
 
     def values(self) -> Any:
         assert self._mode is not None
