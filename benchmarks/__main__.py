@@ -10,7 +10,7 @@ from pathlib import Path
 
 from . import measuring
 
-SUITES = ("engine", "algorithms", "end_to_end", "iterations", "storage", "tables", "classic", "faults")
+SUITES = ("engine", "algorithms", "library", "end_to_end", "iterations", "storage", "tables", "classic", "faults")
 PACKAGES = ("numpy", "scipy", "polars", "pyarrow", "llvmlite", "duckdb", "mrjob", "pyspark")
 PACKAGES += ("python-graphblas", "networkit", "igraph", "networkx")
 

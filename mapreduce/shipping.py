@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 import io
 import linecache
 import marshal
 import pickle
 import sys
 import threading
-from types import CodeType
+from types import CodeType, FunctionType
 from typing import Any, Generic, TypeVar
 
 import cloudpickle
@@ -55,7 +56,20 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             cached = linecache.cache.get(obj.co_filename, ())
             in_no_file = len(cached) == 4 and cached[1] is None
             return _load_code, (marshal.dumps(obj), cached if in_no_file else None)
+        if isinstance(obj, functools._lru_cache_wrapper) and _is_users(obj.__wrapped__):
+            return _cached, (obj.__wrapped__, obj.cache_parameters())  # it would go by name, which a worker lacks
+        if type(obj) is functools.cached_property:
+            return functools.cached_property, (obj.func,), {"attrname": obj.attrname}  # without its lock
         return super().reducer_override(obj)
+
+
+def _is_users(function: Any) -> bool:
+    filename = function.__code__.co_filename if isinstance(function, FunctionType) else "<frozen"
+    return not is_library(filename) and not is_own(filename)
+
+
+def _cached(function: Any, parameters: dict[str, Any]) -> Any:
+    return functools.lru_cache(**parameters)(function)
 
 
 def _load_code(data: bytes, text: Any) -> CodeType:

@@ -9,7 +9,11 @@ from .errors import printable
 
 
 def show(
-    names: Sequence[str], rows: Iterable[Sequence[Any]], file: TextIO | None = None, figures_from: int | None = None
+    names: Sequence[str],
+    rows: Iterable[Sequence[Any]],
+    file: TextIO | None = None,
+    figures_from: int | None = None,
+    width: int | None = None,
 ) -> None:
     """Cells are shown as text, whatever markup or control characters they hold."""
     from rich.console import Console
@@ -25,7 +29,7 @@ def show(
         table.add_column(Text(printable(name)), justify="right" if numeric else "left", overflow="fold")
     for row in rows:
         table.add_row(*(Text(cell_text(x)) for x in row))
-    Console(file=file, highlight=False).print(table)
+    Console(file=file, highlight=False, width=width).print(table)
 
 
 def cell_text(value: Any) -> str:

@@ -6,7 +6,7 @@ from mapreduce.errors import Error, InputError, ProgramError
 from mapreduce.lazy import export_lazily
 
 if TYPE_CHECKING:
-    from . import algorithms
+    from . import algorithms, testing
     from .definition import program
     from .engine.running import run
     from .graph import Graph
@@ -27,6 +27,7 @@ __all__ = [
     "program",
     "read",
     "run",
+    "testing",
 ]
 
 export_lazily(
@@ -38,5 +39,6 @@ export_lazily(
     loading__files="read",
     result="Result",
     schema="Id",
+    testing="testing",
     vertex="Vertex",
 )

@@ -25,6 +25,14 @@ class Description:
     duplicates_policy: str
     self_loops_policy: str
 
+    @property
+    def _has_parallel_edges(self) -> bool:
+        return self.duplicates > 0 and self.duplicates_policy == "keep"
+
+    @property
+    def _is_simple(self) -> bool:
+        return not self._has_parallel_edges and not (self.self_loops and self.self_loops_policy == "keep")
+
     def _lines(self) -> list[tuple[str, str]]:
         """For a person to read."""
         done = {"keep": "kept", "drop": "dropped", "sum": "summed"}

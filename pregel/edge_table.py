@@ -5,37 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-import numpy as np
 import polars as pl
 
-from mapreduce.arrays import Array
 from mapreduce.dataset import Dataset
 from mapreduce.planning.flow import Flow, Task
 from mapreduce.planning.nodes import Ready
 from mapreduce.tally import running
 
 from .ids import Ids
-from .partitions import Partition
+from .partitions import Partition, arcs
 
 EDGES_IN_A_TASK, EDGES_IN_A_BATCH = 1 << 21, 1 << 18
-
-
-def arcs(partitions: Sequence[Partition], start: int, stop: int, directed: bool) -> tuple[Array, Array, Array]:
-    """Dense sources, dense targets and weights, by their place in the whole graph however it is partitioned."""
-    pieces, before = [], 0
-    for part in partitions:
-        edges, count = part.outward, len(part.outward.others)
-        low, high = (min(max(edge - before, 0), count) for edge in (start, stop))
-        starts = edges.starts.view()
-        first, last = np.searchsorted(starts, low, "right") - 1, np.searchsorted(starts, high)
-        degrees = np.diff(np.clip(starts[first : last + 1], low, high))
-        sources = np.repeat(part.first + first + np.arange(len(degrees)), degrees)
-        weights = np.ones(high - low) if edges.weights is None else edges.weights.read(low, high)
-        pieces.append((sources, edges.others.read(low, high), weights))
-        before += count
-    sources, targets, weights = map(np.concatenate, zip(*pieces, strict=True))
-    once = slice(None) if directed else sources <= targets
-    return sources[once], targets[once], weights[once]
 
 
 def _read(ids: Ids, partitions: Sequence[Partition], directed: bool, start: int, stop: int) -> Iterator[pl.DataFrame]:

@@ -190,6 +190,12 @@ class Graph:
         digests = b"".join(digest.digest() for digest in (*ids, degrees, others, weights))
         return xxhash.xxh3_128_hexdigest(digests + bytes([self.directed]))
 
+    def _check_saved(self) -> None:
+        """All of its file, now."""
+        for side in (self._saved.outward, self._saved.inward) if self._saved else ():
+            for array in (*self._ids.arrays(), *side.arrays()):
+                array.view()
+
     def _matrix(self, weighted: bool) -> Any:
         from .matrices import adjacency_matrix
 

@@ -20,13 +20,14 @@ def edges_of_networkx(graph: Any, weight: str | None) -> tuple[list[Any], bool, 
         raise InputError(f"expected a networkx graph, not {brief(graph)}")
     vertices = id_column(list(graph), "the graph's nodes", "id")
     weighted = weight is not None and any(weight in data for *_, data in graph.edges(data=True))
+    if not weighted and weight not in (None, "weight") and graph.number_of_edges():
+        raise InputError(f"no edge has the attribute {brief(weight)}")
     return list(graph.edges(data=weight, default=1.0) if weighted else graph.edges()), graph.is_directed(), vertices
 
 
 def to_networkx(graph: Graph) -> Any:
     networkx, facts = require("networkx", "to_networkx", "formats"), graph.describe()
-    parallel = facts.duplicates and facts.duplicates_policy == "keep"
-    result = getattr(networkx, f"{'Multi' * bool(parallel)}{'Di' * graph.directed}Graph")()
+    result = getattr(networkx, f"{'Multi' * facts._has_parallel_edges}{'Di' * graph.directed}Graph")()
     result.add_nodes_from(graph.ids)
     edges = graph.edges().to_polars(workers=0)
     if facts.weighted:

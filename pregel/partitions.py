@@ -66,6 +66,10 @@ class Partition:
     inward: Adjacency
     tiles: dict[int, Segment] = field(default_factory=dict)  # by direction: those that a run has left for the next
 
+    def own(self, vertices: Array) -> Array:
+        """Those that are in this partition, counted from its first."""
+        return vertices[(vertices >= self.first) & (vertices < self.last)] - self.first
+
     def verify(self) -> None:
         """Native code trusts every edge, so those on a disk are checked before a run."""
         try:
@@ -110,3 +114,21 @@ def view_partition(whole: Partition, first: int, last: int) -> Partition:
 
     outward = view(whole.outward)
     return Partition(first, last, outward, outward if whole.inward is whole.outward else view(whole.inward))
+
+
+def arcs(partitions: Sequence[Partition], start: int, stop: int, directed: bool) -> tuple[Array, Array, Array]:
+    """Dense sources, dense targets and weights, by their place in the whole graph however it is partitioned."""
+    pieces, before = [], 0
+    for part in partitions:
+        edges, count = part.outward, len(part.outward.others)
+        low, high = (min(max(edge - before, 0), count) for edge in (start, stop))
+        starts = edges.starts.view()
+        first, last = np.searchsorted(starts, low, "right") - 1, np.searchsorted(starts, high)
+        degrees = np.diff(np.clip(starts[first : last + 1], low, high))
+        sources = np.repeat(part.first + first + np.arange(len(degrees)), degrees)
+        weights = np.ones(high - low) if edges.weights is None else edges.weights.read(low, high)
+        pieces.append((sources, edges.others.read(low, high), weights))
+        before += count
+    sources, targets, weights = map(np.concatenate, zip(*pieces, strict=True))
+    once = slice(None) if directed else sources <= targets
+    return sources[once], targets[once], weights[once]

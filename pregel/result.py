@@ -15,8 +15,10 @@ from mapreduce.extras import require
 from mapreduce.io.output import PathLike
 
 from .graph import Graph
+from .ids import Ids
 from .notebooks import html_table
 from .schema import Id, Schema
+from .trace import Trace
 
 if TYPE_CHECKING:
     import polars as pl
@@ -30,6 +32,7 @@ class Superstep:
     messages: int  # sent, before combining
     aggregated: dict[str, float]
     seconds: float
+    dropped: int = 0  # messages to removed vertices, after any combiner
 
 
 @dataclass
@@ -50,6 +53,7 @@ class Column:
     schema: Schema | None
     name: str = "value"
     missing: Array | None = None  # where the value is None
+    ids: Ids | None = None  # that the values refer to, if vertices were removed
 
 
 class Result:
@@ -67,7 +71,11 @@ class Result:
         How many times a lost worker was replaced.
     resumed_from : int or None
         The superstep that an earlier run's checkpoint let this one start at.
+    trace : tuple
+        The ``superstep``, ``id``, ``received``, ``value``, ``sent`` and ``halted`` of each visit to a watched
+        vertex. It prints as a table.
     graph : Graph
+        After any changes that the program made.
     """
 
     def __init__(
@@ -80,9 +88,11 @@ class Result:
         cost: Cost,
         recoveries: int,
         resumed_from: int | None = None,
+        trace: Trace | None = None,
     ) -> None:
         self.graph, self.ending, self.steps, self.mode = graph, ending, steps, mode
         self.recoveries, self.resumed_from = recoveries, resumed_from
+        self.trace = trace or Trace()
         self._column, self._cost = column, cost
 
     @property
@@ -101,7 +111,9 @@ class Result:
     def _preview(self) -> tuple[list[str], list[Any], str]:
         """The names and a few rows, with a remark if there are more."""
         column, total = self._column, self.graph.num_vertices
-        ranked = column.name in ("rank", "value") and column.schema is not None and column.schema.cls in (int, float)
+        ranked = (
+            column.name not in ("hops", "distance") and column.schema is not None and column.schema.cls in (int, float)
+        )
         remark = f"The {'top' if ranked else 'first'} {ROWS_SHOWN} of {total:,}" if total > ROWS_SHOWN else ""
         if ranked:
             return ["id", column.name], self.top(ROWS_SHOWN), remark
@@ -154,7 +166,11 @@ class Result:
             return pl.DataFrame([ids, _series_of_objects(column.name, column.values)])
 
         def series(name: str, scalar: Any, array: Array) -> pl.Series:
-            values = ids.gather(array) if scalar is Id else pl.Series(np.array(array))
+            values = (
+                (column.ids.series() if column.ids else ids).gather(array)
+                if scalar is Id
+                else pl.Series(np.array(array))
+            )
             values = values if column.missing is None else values.set(pl.Series(column.missing), None)
             return values.rename("value_id" if name == "id" else name)
 
@@ -178,6 +194,19 @@ class Result:
 
         write_table(self._storable(), path, self.graph._inputs)
 
+    def plot(self, path: PathLike) -> None:
+        """Draw the supersteps and, for a small graph, the values. The name ends in .png, .svg or .pdf."""
+        from .plotting import draw
+
+        draw(self, path)
+
+    def _field(self, field: str, name: str) -> Result:
+        """Make one field of a built-in's record its column."""
+        schema = self._column.schema
+        assert schema is not None
+        self._column = Column(self._column.values[field], Schema(schema.fields[schema.cls._fields.index(field)]), name)
+        return self
+
     def _named(self, name: str, none: Any = None) -> Result:
         """Name a built-in's column, and say which of its values stands for None."""
         missing = None if none is None else self._column.values == none
@@ -197,7 +226,7 @@ class Result:
         column = self._column
         if column.schema is None:
             return column.values[positions]
-        objects = column.schema.to_objects(column.values[positions], ids)
+        objects = column.schema.to_objects(column.values[positions], ids if column.ids is None else column.ids.to_list)
         if column.missing is not None:
             for at in np.flatnonzero(column.missing[positions]).tolist():
                 objects[at] = None

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 OUT, IN = 1, 2
 DIRECTIONS = {"out": OUT, "in": IN, "both": OUT | IN}
+REMOVE_EDGE, REMOVE_VERTEX, ADD_VERTEX, ADD_EDGE = range(4)  # in the order in which they are applied
 
 
 class Edge(NamedTuple):
@@ -99,6 +100,22 @@ class Vertex:
     def vote_to_halt(self) -> None:
         """Sleep after this superstep, until a message comes."""
         self._halted = True
+
+    def add_edge(self, target: Id, weight: float = 1.0) -> None:
+        """Add an edge from this vertex. Like every change to the graph, it is made after this superstep."""
+        self._world.request(ADD_EDGE, self._index, target, weight)
+
+    def remove_edge(self, target: Id) -> None:
+        """Remove any edges from this vertex to the target."""
+        self._world.request(REMOVE_EDGE, self._index, target)
+
+    def add_vertex(self, id: Id, value: Any) -> None:
+        """Add a vertex, which is awake, unless it exists. Of two that add the same one, the lower id wins."""
+        self._world.request(ADD_VERTEX, self._index, id, value=value)
+
+    def remove_vertex(self, id: Id) -> None:
+        """Remove a vertex, if it exists, with its edges. Messages to it are dropped from then on."""
+        self._world.request(REMOVE_VERTEX, self._index, id)
 
     def random(self) -> float:
         """Uniform in [0, 1), and fixed by the run's seed, this id, the superstep and the call's number."""

@@ -1,14 +1,25 @@
 import math
+from collections import Counter
 
 import networkx as nx
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from strategies import graphs
 
 import pregel
 from pregel import Graph
-from pregel.algorithms import bfs, connected_components, pagerank, shortest_paths
+from pregel.algorithms import (
+    bfs,
+    clustering,
+    connected_components,
+    core_numbers,
+    label_propagation,
+    pagerank,
+    shortest_paths,
+    strongly_connected_components,
+    triangles,
+)
 
 
 @pytest.mark.parametrize("workers", [0, 2])
@@ -26,6 +37,8 @@ def test_graphalytics(data, kind, mode, workers):
     assert connected_components(graph, **options).to_dict() == expected("WCC", int)
     assert pagerank(graph, iterations=2, **options).to_dict() == pytest.approx(expected("PR", float), rel=1e-4)
     assert shortest_paths(graph, source, **options).to_dict() == pytest.approx(expected("SSSP", float), rel=1e-4)
+    assert label_propagation(graph, 2, **options).to_dict() == expected("CDLP", int)
+    assert clustering(graph, **options).to_dict() == pytest.approx(expected("LCC", float), rel=1e-4)
 
 
 def test_wiki_vote(data, mode):
@@ -34,6 +47,8 @@ def test_wiki_vote(data, mode):
     assert pagerank(graph, mode=mode, workers=2).top(1) == [(4037, pytest.approx(0.00460717, abs=5e-9))]
     sizes = connected_components(graph, mode=mode, workers=2).to_polars()["component"].value_counts()["count"]
     assert (len(sizes), sizes.max()) == (24, 7066)
+    sizes = strongly_connected_components(graph, mode=mode, workers=2).to_polars()["component"].value_counts()["count"]
+    assert (len(sizes), sizes.max()) == (5816, 1300)
 
 
 @pytest.mark.parametrize(
@@ -134,3 +149,81 @@ def test_samples_are_the_published_graphs(name, theirs):
     assert (graph.ids, graph.num_edges) == (sorted(theirs()), theirs().number_of_edges())
     source = graph.ids[0]
     assert shortest_paths(graph, source).to_dict() == nx.single_source_dijkstra_path_length(theirs(), source)
+
+
+@given(graphs(), st.sampled_from([0, 3]))
+def test_structure_against_networkx(mode, drawn, workers):
+    (graph, theirs), options = both_graphs(*drawn), {"mode": mode, "workers": workers}
+    arcs, simple = nx.DiGraph(theirs), nx.Graph(theirs)
+    for each in (arcs, simple):
+        each.remove_edges_from(list(nx.selfloop_edges(each)))
+    labels = {id: min(part) for part in nx.strongly_connected_components(arcs) for id in part}
+    assert strongly_connected_components(graph, **options).to_dict() == labels
+    assert triangles(graph, **options).to_dict() == nx.triangles(simple)
+    shares = {id: nx.density(arcs.subgraph(simple[id])) for id in simple}
+    assert clustering(graph, **options).to_dict() == pytest.approx(shares)
+    for each in (graph, Graph.from_networkx(simple)):
+        assert core_numbers(each, **options).to_dict() == nx.core_number(simple)
+
+
+@given(graphs(), st.integers(0, 4))
+def test_label_propagation_against_plain_python(mode, drawn, iterations):
+    ids, edges, directed = drawn
+    arcs, labels = (
+        [(a, b) for a, b, _ in edges] + [(b, a) for a, b, _ in edges if directed or a != b],
+        dict(zip(ids, ids, strict=True)),
+    )
+    for _ in range(iterations):
+        votes = {id: Counter(labels[a] for a, b in arcs if b == id) or Counter([labels[id]]) for id in ids}
+        labels = {id: max(sorted(own), key=own.get) for id, own in votes.items()}
+    assert label_propagation(both_graphs(*drawn)[0], iterations, mode=mode).to_dict() == labels
+
+
+def test_labels_that_swap_for_ever():
+    with pytest.warns(UserWarning, match="oscillate"):
+        assert label_propagation(Graph.from_edges([(1, 2)], directed=False)).supersteps == 3
+
+
+def test_a_long_chain_of_components_takes_few_rounds():
+    edges = [edge for at in range(0, 600, 2) for edge in ((at, at + 1), (at + 1, at), (at + 1, at + 2))]
+    result = strongly_connected_components(Graph.from_edges(edges))
+    assert result.to_dict() == {id: id & ~1 for id in range(601)} and result.supersteps < 3000
+
+
+@pytest.mark.parametrize("how", [{"mode": "compiled"}, {"mode": "python"}, {"engine": "dataflow"}])
+@settings(max_examples=15)
+@given(graphs(), st.booleans(), st.data())
+def test_weighted_and_personalised_pagerank(how, drawn, weighted, data):
+    graph, theirs = both_graphs(*drawn)
+    shares = data.draw(st.none() | st.dictionaries(st.sampled_from(drawn[0]), st.integers(1, 5), min_size=1))
+    ranks = nx.pagerank(theirs, 0.2, shares, weight="weight" if weighted else None, tol=1e-14)
+    ours = pagerank(graph, 0.2, weighted=weighted, personalization=shares, **how)
+    assert ours.to_dict() == pytest.approx(ranks, abs=1e-9)
+
+
+def test_sinks_and_repeats_under_a_bias():
+    assert pagerank(Graph.from_edges([(1, 2)]), personalization={2: 1}).to_dict() == pytest.approx({1: 0, 2: 1})
+    ranks = pagerank(Graph.from_edges([("a", "b", 1), ("a", "b", 2), ("a", "c", 3)]), weighted=True).to_dict()
+    assert ranks["b"] == pytest.approx(ranks["c"])
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"personalization": {9: 1}}, "personalization: 9 is not a vertex"),
+        ({"personalization": {}}, "names no vertex"),
+        ({"personalization": {1: 0}}, "sum to zero"),
+        ({"personalization": {1: -1, 2: 2}}, "share of 1 is -1"),
+        ({"weighted": True}, "from 2 to 3 has -2"),
+    ],
+)
+def test_bad_biases(options, message):
+    with pytest.raises(pregel.InputError, match=message):
+        pagerank(Graph.from_edges([(1, 2, 1), (2, 3, -2)]), **options)
+
+
+@pytest.mark.parametrize("name", pregel.algorithms.__all__)
+def test_every_algorithm_on_the_command_line(python, name):
+    source = ["--param", "source=0"] * (name in ("bfs", "shortest_paths"))
+    done = python("-m", "pregel", "run", name, "sample:karate", "--mode", "compiled", *source)
+    assert len(done.stdout.splitlines()) == 35, done.stderr

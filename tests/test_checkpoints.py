@@ -1,6 +1,7 @@
 """`checkpoint=`: resuming, refusing, and damage."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -150,6 +151,15 @@ def test_another_runs_checkpoint_is_refused_and_left_alone(tmp_path, monkeypatch
     with pytest.raises(pregel.InputError, match=f"(?s)from another run.*{named}"):
         pregel.run(**run | change)
     assert contents(tmp_path) == before
+
+
+def test_a_changed_pattern_is_another_program(tmp_path):
+    def matching(pattern):
+        return pregel.program(lambda v, messages: setattr(v, "value", bool(pattern.match("aa"))))
+
+    pregel.run(matching(re.compile("a")), KARATE, checkpoint=tmp_path, max_supersteps=1)
+    with pytest.raises(pregel.InputError, match="differs in pattern"):
+        pregel.run(matching(re.compile("b")), KARATE, checkpoint=tmp_path, max_supersteps=1)
 
 
 SCRIPT = """

@@ -82,3 +82,9 @@ def test_the_textbook_form(write, python):
     ranks = {int(page): float(rank) for page, rank in map(str.split, done.stdout.splitlines())}
     best = sorted(nx.pagerank(theirs, tol=1e-12).items(), key=lambda pair: -pair[1])[:10]
     assert ranks == pytest.approx(dict(best), abs=1e-6)
+
+
+def test_a_long_chain_of_kept_tables():
+    graph = pregel.read("sample:florentine")
+    ours, jobs = (pregel.algorithms.pagerank(graph, engine=engine).to_dict() for engine in ("pregel", "dataflow"))
+    assert jobs == pytest.approx(ours)

@@ -198,10 +198,9 @@ def test_published_graphs(data, write, name, size, components, best, rank):
     assert (graph.num_vertices, graph.num_edges, graph.directed) == size
     assert len(set(connected_components(graph).to_dict().values())) == components
     assert pagerank(graph).top(1) == [(best, pytest.approx(rank, abs=1e-8))]
-    simple = nx.Graph(graph.to_networkx())
     triangles = {"wiki-Vote.txt.gz": 608_389, "power.graph": 651, "lesmis.graph": 467, "chesapeake.mtx": 194}
     triangles |= {"GD01_b.mtx": 0, "foodweb-baydry.konect": 8715, "asoiaf-book1-edges.csv": 1480}
-    assert sum(nx.triangles(simple).values()) == 3 * triangles[name]
+    assert sum(pregel.algorithms.triangles(graph).to_dict().values()) == 3 * triangles[name]
     if not name.endswith(".csv"):
         whole = (data / "graphs" / name).read_bytes()
         with pytest.raises(pregel.InputError, match="cut off"):

@@ -45,6 +45,12 @@ NAMED = [("a", "b", 1.0), ("b", "c", 1.0)]
         ("1 2 .5\n2 3 2e0\n", WEIGHTED),
         ("sep=;\nfrom;to;weight\n1;2;0,5\n2;3;2\n", WEIGHTED),
         ('"from" "to" "weight"\n"1" 1 2 0.5\n"2" 2 3 2\n', WEIGHTED),
+        ('"V1" "V2" "V3"\n"1" 1 2 0.5\n"2" 2 3 2\n', WEIGHTED),
+        ("column_0,column_1,column_2\n1,2,0.5\n2,3,2\n", WEIGHTED),
+        ("   person  friend\n0       1       2\n1       2       3\n", PLAIN),
+        ("Unnamed: 0,person,friend\n0,1,2\n1,2,3\n", PLAIN),
+        (",person,friend\n0,a,b\n1,b,c\n", NAMED),
+        ("0,1\na,b\nb,c\n", NAMED),
         (",0,1,2\n0,1,2,0.5\n1,2,3,2\n", WEIGHTED),
         ("% asym posweighted\n1 2 0.5 1999\n2 3 2 2001\n", WEIGHTED),
         (":START_ID(P),:END_ID(P),weight:float,:TYPE\n1,2,0.5,KNOWS\n2,3,2,KNOWS\n", WEIGHTED),
@@ -154,6 +160,9 @@ def test_a_first_row_that_could_be_either(write):
         ('from,to\n"a,b\nc",d\n', "line 2: an id runs over"),
         ("from,to\na,b\n#tag,b\n", "line 3: this could be a comment or an edge"),
         ("3\n1 2\n2 3\n", "line 1: the first row has fewer fields(.|\n)*counts"),
+        (";A;B;C\nA;0;1;0\nB;1;0;1\nC;0;1;0\n", "adjacency matrix"),
+        ("1: 2 3\n2: 3 1\n", "--format adjlist"),
+        ("1\t2,3\n2\t3,1\n", "--format adjlist"),
         ("# Nodes: 3 Edges: 3\n1 2\n2 3\n", "declares 3 edges, and has 2"),
         ("% asym unweighted\n% 3 3 3\n1 2\n2 3\n", "declares 3 edges, and has 2"),
         ("Source,Target,Type\n" + "1,2,Directed\n" * 300 + "2,3,Undirected\n", "line 302: .* both directed and"),
@@ -283,3 +292,14 @@ def test_from_edges(make):
 def test_bad_edges(edges, message):
     with pytest.raises(pregel.InputError, match=message):
         Graph.from_edges(edges)
+
+
+def test_a_folder_that_holds_the_vertices_too(write):
+    write("id,label\n1,Ann\n2,Bob\n", "gephi/nodes.csv")
+    with pytest.raises(pregel.InputError, match="--vertices"):
+        pregel.read(write("source,target\n1,2\n", "gephi/edges.csv").parent)
+
+
+def test_parquet_from_a_pandas_group_by(tmp_path):
+    pd.DataFrame({"a": [1, 1, 2], "b": [2, 2, 3]}).groupby(["a", "b"]).size().to_frame("n").to_parquet(tmp_path / "e")
+    assert edges_of(pregel.read(tmp_path / "e")) == PLAIN

@@ -201,3 +201,15 @@ def test_points_beside_decimal_commas_stay_text(write):
 def test_the_rows_of_a_report_that_are_not_data(write, text):
     with pytest.warns(UserWarning, match="read as data, though it looks like"):
         mr.read(write(text)).collect()
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.tsv"])
+@pytest.mark.parametrize("column", [["name", "Lee, Ann", "Ray, Bob"], ["tags", "a;b", "c;d"], ["a, b", "c, d", "e, f"]])
+def test_one_column_whose_values_hold_separators(tmp_path, name, column):
+    rows = [{column[0]: value} for value in column[1:]]
+    mr.from_items(rows).write(tmp_path / name)
+    assert mr.read(tmp_path / name).collect() == rows
+
+
+def test_a_table_as_pandas_prints_it(write):
+    assert mr.read(write("   a  b\n0  1  3\n1  2  4")).select("a", "b").to_polars().rows() == [(1, 3), (2, 4)]

@@ -126,3 +126,18 @@ def test_runs_leave_no_descriptors_open():
 
     before = open_files()
     assert all(now <= then for now, then in zip(open_files(), before, strict=True))
+
+
+def test_cached_functions_of_a_script_reach_the_workers(write, python):
+    script = """
+import functools, mapreduce as mr
+@functools.cache
+def fibonacci(n):
+    return n if n < 2 else fibonacci(n - 1) + fibonacci(n - 2)
+class Box:
+    @functools.cached_property
+    def size(self):
+        return fibonacci(50)
+print(mr.from_items([0]).map(lambda _: Box().size).collect(workers=1))
+"""
+    assert python(write(script, "script.py")).stdout == "[12586269025]\n"

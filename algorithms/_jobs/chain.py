@@ -102,7 +102,8 @@ def chain_of_jobs(graph: pregel.Graph, engine: str, options: dict[str, Any]) -> 
     options.pop("seed", None)
     if options.pop("mode", "auto") != "auto":
         raise pregel.InputError(f'mode= is for vertex programs, and engine="{engine}" runs none')
-    for name in options.keys() & {"values", "checkpoint", "checkpoint_every"}:
+    options = {name: value for name, value in options.items() if name != "watch" or value != ()}
+    for name in options.keys() & {"values", "watch", "checkpoint", "checkpoint_every"}:
         raise pregel.InputError(f'{name}= needs engine="pregel"')
     if limit == 0:
         raise pregel.InputError(f'with engine="{engine}", max_supersteps must be 1 or more')
@@ -113,10 +114,11 @@ def chain_of_jobs(graph: pregel.Graph, engine: str, options: dict[str, Any]) -> 
         yield chain
 
 
-def arcs(graph: pregel.Graph, both_ways: bool = False) -> mr.Dataset:
+def arcs(graph: pregel.Graph, both_ways: bool = False, weighted: bool = False) -> mr.Dataset:
     """``id`` and ``target`` for each way that an edge can be followed."""
-    forward = graph.edges().select(id="source", target="target")
+    weight = {"weight": "weight"} if weighted else {}
+    forward = graph.edges().select(id="source", target="target", **weight)
     if graph.directed and not both_ways:
         return forward
-    backward = graph.edges().select(id="target", target="source")
+    backward = graph.edges().select(id="target", target="source", **weight)
     return forward.union(backward if graph.directed else backward.filter(pl.col("id") != pl.col("target")))

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ..errors import brief, warn
-from ..io.dialect import BARE_FIELDS, NUMBER, RULE, SAMPLE_ROWS, fields, find_separator, read_top
+from ..io.dialect import BARE_FIELDS, NUMBER, RULE, SAMPLE_ROWS, fields, find_separator, has_row_names, read_top
 from ..io.sources import Source
 from ..io.splits import LONGEST_LINE, BadLine, Split
 from . import Options
@@ -56,8 +56,13 @@ def _separator(source: Source, options: Options) -> tuple[str, bool]:
     separator = find_separator(lines, named) or named
     if separator in BARE_FIELDS:
         one_column = stated in ("csv", "tsv") and not any("  " in line.strip() for line in lines[:1])
+    elif lines and separator != named:
+        # A title has several words, or a gap below it; and a TSV file's values often hold `, `.
+        heading = re.fullmatch(r"\w+", lines[0]) and top.rows[1].number == top.rows[0].number + 1 if lines[1:] else True
+        odd = separator not in lines[0] and bool(separator == "|" or len(lines) < 3 or heading)
+        one_column = odd or options.format == "tsv" or (named == "\t" and f"{separator} " in lines[0])
     else:
-        one_column = bool(lines) and separator not in lines[0] and (separator == "|" or len(lines) < 3)
+        one_column = False
     return named if one_column else separator, False
 
 
@@ -83,6 +88,9 @@ def find_layout(source: Source, options: Options) -> Layout | None:
     rows = list(itertools.dropwhile(lambda row: _is_comment(row[2], width), rows))
     while len(rows) > 2 and rows[0][2][0].startswith(("# ", "% ")) and rows[1][2][0].startswith(("#", "%")):
         del rows[0]
+    top = read_top(source)
+    if options.header and has_row_names(top.rows, [row for _, _, row in rows]):
+        rows[0][2].insert(0, "")
     if aligned:  # a title has other than one word for each column
         rows = list(itertools.dropwhile(lambda row: len(row[2]) != width, rows))
     if not options.header:

@@ -90,3 +90,15 @@ def _alignment(lines: Sequence[str]) -> str | None:
         numbers = len(words) > 1 and any(all(map(NUMBER.fullmatch, column)) for column in zip(*words[1:], strict=True))
         return BLANKS if numbers or any(len(row) > 1 for row in cells) else None
     return None
+
+
+def has_row_names(lines: Sequence[Line], table: Sequence[list[str]]) -> bool:
+    """Whether rows start with a number that the header has no name for: quoted by R, or indented for by pandas."""
+    if len(lines) < 2 or {len(row) for row in table[1:]} != {len(table[0]) + 1} or not all(row[-1] for row in table):
+        return False
+    quoted = lines[0].text.startswith('"') and all(re.match(r'"\d+"', line.text) for line in lines[1:])
+    return quoted or (lines[0].text.startswith("  ") and all(line.text[:1].isdecimal() for line in lines[1:]))
+
+
+def counts_rows(column: Sequence[str]) -> bool:
+    return list(column) in ([str(at + start) for at in range(len(column))] for start in (0, 1))

@@ -51,6 +51,7 @@ class Planner:
         read = [source for files in self._files.values() for source in files.sources]
         self.inputs = [path for files in self._files.values() for path in files.paths]
         self.inputs += [path for node in every if isinstance(node, nodes.Ready) for path in node.inputs]
+        self.inputs = list(dict.fromkeys(self.inputs))  # or a loop of `persist` would double them
         size = sum(source.expanded_size for source in read)
         size += sum(node.flow.size for node in every if isinstance(node, nodes.Ready))
         size += sum(weigh(node.items) for node in every if isinstance(node, nodes.Items))

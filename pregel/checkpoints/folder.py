@@ -18,7 +18,7 @@ from .parts import write_part
 VERSION = 1
 MANIFEST, DRAFT = "manifest", ".draft"
 FOLDER_NAME = re.compile(r"superstep-(\d{9,})-[0-9a-f]{8}(\.draft)?")
-FILE_NAME = re.compile(r"manifest|master|part-\d{5}")
+FILE_NAME = re.compile(r"manifest|master|graph|part-\d{5}")
 
 
 class Checkpoint(NamedTuple):

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import copyreg
 import inspect
 import os
 import sys
 from collections import defaultdict
 from collections.abc import Iterator, Set
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -42,7 +43,9 @@ def _is_written(method: FunctionType) -> bool:
 
 
 def _mentions(code: CodeType) -> set[str]:
-    return set(code.co_names).union(*(_mentions(inner) for inner in code.co_consts if isinstance(inner, CodeType)))
+    """Its names, and its text, which `getattr` may take for one."""
+    inner = (_mentions(each) for each in code.co_consts if isinstance(each, CodeType))
+    return {*code.co_names, *(each for each in code.co_consts if isinstance(each, str))}.union(*inner)
 
 
 class Survey:
@@ -101,7 +104,9 @@ class Survey:
 
     def _state(self, obj: Any) -> str:
         try:
-            parts = obj.__reduce_ex__(4)
+            parts: Any = (
+                copyreg.dispatch_table[type(obj)](obj) if type(obj) in copyreg.dispatch_table else obj.__reduce_ex__(4)
+            )
         except Exception:  # a lock or a file, say; or a function that a cache wraps
             parts = ""
         if isinstance(parts, str):
@@ -149,7 +154,9 @@ class Survey:
         """Without the members that Python itself adds, which differ between its versions."""
         self._note(f"the bases of {cls.__name__}", cls.__bases__)
         for name, member in vars(cls).items():
+            member = member.func if isinstance(member, cached_property) else member
             member = member.fget if isinstance(member, property) else getattr(member, "__func__", member)
             written = isinstance(member, FunctionType) and _is_written(member)
-            if written or not name.startswith("_") or name in ("_fields", "_field_defaults"):
+            public = not name.startswith("_") and name not in getattr(cls, "_fields", ())
+            if written or public or name in ("_fields", "_field_defaults"):
                 self._note(f"{cls.__name__}.{name}", member)

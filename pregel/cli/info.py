@@ -20,9 +20,7 @@ def info(
 ) -> None:
     """Describe a graph, and account for the rows of its file."""
     loaded = reading.read(graph)
-    if loaded._saved:
-        for array in (*loaded._ids.arrays(), *loaded._saved.outward.arrays(), *loaded._saved.inward.arrays()):
-            array.view()  # which checks it
+    loaded._check_saved()
     if as_json:
         facts = dataclasses.asdict(loaded.describe())
         print(json.dumps({name: None if x in (math.inf, -math.inf) else x for name, x in facts.items()}))

@@ -38,12 +38,16 @@ def check_names(texts: dict[str, str], declared: Mapping[str, Parameter], owner:
             raise InputError(f"{owner} needs the parameter {name!r}: pass --param {name}=VALUE")
 
 
+def as_id(text: str, text_ids: bool) -> Any:
+    with suppress(ValueError):
+        return int(text) if not text_ids and str(int(text)) == text else text
+    return text
+
+
 def convert(name: str, text: str, parameter: Parameter, text_ids: bool) -> Any:
     expected = parameter.annotation if parameter.annotation in (int, float, bool, str) else type(parameter.default)
     if parameter.is_id:
-        with suppress(ValueError):
-            return int(text) if not text_ids and str(int(text)) == text else text
-        return text
+        return as_id(text, text_ids)
     if expected is str:
         return text
     value = _literal(text)

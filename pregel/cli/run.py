@@ -30,11 +30,15 @@ def run(
     mode: Annotated[Literal["auto", "compiled", "python"], typer.Option(help="Auto compiles if it can.")] = "auto",
     max_supersteps: Annotated[int | None, typer.Option(min=0, help="Stop after this many.")] = None,
     seed: Annotated[int, typer.Option(help="For v.random().")] = 0,
+    watch: Annotated[list[str] | None, typer.Option(help="Print this vertex's history. May be repeated.")] = None,
+    plot: Annotated[str | None, typer.Option(help="A .png, .svg or .pdf of the supersteps and a small graph.")] = None,
     checkpoint: Annotated[str | None, typer.Option(help="A folder, from which the same command resumes.")] = None,
     checkpoint_every: Annotated[int | None, typer.Option(min=1, help="Supersteps. By default spaced by time.")] = None,
 ) -> None:
     """Run an algorithm or your own program. A terminal gets the top rows, and a pipe gets all as CSV."""
     from mapreduce.formats.one_table import encoder_for, write_table, write_to_pipe
+
+    from ..figures import check_picture
 
     started, texts = time.perf_counter(), parameters.split_pairs(param or [])
     stdout = reserve_stdout()
@@ -43,13 +47,21 @@ def run(
     inputs = [name for name in (graph, reading.vertices, values, program.rpartition(":")[0]) if name]
     if output not in (None, "-"):
         encoder_for(output, inputs)
+    if plot is not None:
+        check_picture(plot, inputs)
     loaded = reading.read(graph)
     params = {name: parameters.convert(name, text, declared[name], loaded._ids.is_text) for name, text in texts.items()}
     options = reading.execution | {"mode": mode, "max_supersteps": max_supersteps, "seed": seed}
     options |= {"checkpoint": checkpoint, "checkpoint_every": checkpoint_every}
+    if watch:
+        options["watch"] = [parameters.as_id(text, loaded._ids.is_text) for text in watch]
     if values is not None:
         options["values"] = _read_values(values, loaded, reading.execution)
     result = launch(loaded, params, options)
+    if watch:
+        print(result.trace, file=sys.stderr)
+    if plot is not None:
+        result.plot(plot)
     if output not in (None, "-"):
         write_table(result._storable(), output, inputs + loaded._inputs)
     elif stdout.isatty() and output is None:

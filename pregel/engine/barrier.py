@@ -10,7 +10,7 @@ from .protocol import NOTHING_SENT, Report, Sent
 from .sending import RECEIVER_BITS
 
 PUSH_COST = 20  # pushing along an edge takes about as long as pulling along this many
-IDLE = Report(0, 0, b"", NOTHING_SENT)
+IDLE = Report(0, 0, 0, b"", NOTHING_SENT)
 
 
 class Barrier:

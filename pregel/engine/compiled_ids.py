@@ -74,6 +74,12 @@ class IntegerIds(Native):
         dense = self.table.find(number(id))
         return dense if dense >= 0 else fail(NO_SUCH_VERTEX)
 
+    def key(self, id: Any) -> Any:
+        """For an id that may not be a vertex's."""
+        if kind(id) is IntegerId:
+            return id.__index__()
+        return number(id) if isinstance(id, int) and not _too_large(id) else fail(WRONG_TYPE)
+
 
 class TextIds(Native):
     ranks: Array
@@ -87,6 +93,21 @@ class TextIds(Native):
         if kind(id) is not str or _rank(self.ranks, id) & 1:
             fail(NO_SUCH_VERTEX)
         return _rank(self.ranks, id) >> 1
+
+    def key(self, id: Any) -> Any:
+        """A dense number, or the complement of a literal's note."""
+        if kind(id) is TextId:
+            return id._dense
+        return ~note(static(operator.add, LITERAL, id)) if kind(id) is str and id else fail(WRONG_TYPE)
+
+
+class Keys(Native):
+    """Has a codec store keys in the place of dense numbers."""
+
+    ids: Any
+
+    def position(self, id: Any) -> Any:
+        return self.ids.key(id)
 
 
 def _too_large(x: Any) -> Any:

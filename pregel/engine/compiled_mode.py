@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -14,14 +16,16 @@ from ..compiler.kernels import Kernel
 from ..compiler.primitives import Static
 from ..id_table import empty_slots, table_over
 from ..partitions import block_shift
+from ..trace import Visit
 from ..vertex import Vertex
-from . import compiled_vertex, python_world
+from . import compiled_requests, compiled_vertex, python_world
 from .chance import NEEDS_KEYS
 from .combiners import combiner_for
 from .compiled_ids import LITERAL, NEEDS_TABLE, IntegerIds, TextIds, codec_for
 from .compiled_vertex import ACTIVE, AWAKE, BROADCASTS, STAGE_FULL, STAGED, VERTEX, IdParameter
+from .observing import observe
 from .post_office import PostOffice
-from .protocol import Assignment, Delivery, Parameters, Report
+from .protocol import Assignment, Delivery, Parameters, Report, Requests
 from .python_mode import at_vertex
 from .saved_state import State
 from .sending import Stage
@@ -46,7 +50,7 @@ class CompiledMode:
             value=codec_for(program.value, self._ids),
             message=codec_for(program.message, self._ids),
             first=part.first,
-            num_vertices=len(job.ids),
+            num_vertices=job.num_vertices,
             num_edges=job.num_edges,
             directed=Static(job.directed),
             outward=outward,
@@ -57,6 +61,7 @@ class CompiledMode:
             partials=partials.reshape(-1),
             shift=block_shift(len(job.ids)),
             keys=np.empty(0, np.int64),
+            requests=compiled_requests.new_buffer(program.value),
         )
         self._values = job.initial_values(program.value)
         self._progress = np.zeros(4, np.int64)
@@ -64,7 +69,13 @@ class CompiledMode:
         self._stage = self._new_stage(8 * compiled_vertex.POST_AFTER)
         self._heap = np.empty(1 << 20, np.uint8)
         self._parameters = Parameters({}, {})
+        self._notes: list[str] = []
+        self.visits: list[Visit] = []
         self._supply(self._combiner_ids, self.office.check_combiner())
+
+    def __del__(self) -> None:
+        if "_in_python" in vars(self):
+            self._in_python.close()
 
     def _new_ids(self) -> IntegerIds | TextIds:
         if self._job.ids.is_text:
@@ -85,7 +96,7 @@ class CompiledMode:
         """Raises `Unsupported` if the program does not compile with them."""
         self._parameters = parameters
         self._bind()
-        notes = self._runs[0].compile(self.office.messages, 0).notes
+        notes = self._notes = self._runs[0].compile(self.office.messages, 0).notes
         self._supply(self._ids, notes)
         if NEEDS_KEYS in notes and not len(self._world.keys):
             self._world.keys = self._job.random_keys()
@@ -118,6 +129,8 @@ class CompiledMode:
         progress[VERTEX] = progress[ACTIVE] = progress[AWAKE] = 0
         if aggregated:
             self._world.aggregated[:] = aggregated
+        if len(self._job.watched):
+            self._watch(superstep, aggregated, partials)
         while progress[VERTEX] < office.inbox.size:
             stage = self._stage
             try:
@@ -126,26 +139,44 @@ class CompiledMode:
                 self._recover(fault.site, superstep, aggregated, partials)
             if staged := progress[STAGED]:
                 office.sender.post(stage, staged)
-        return Report(progress[ACTIVE], progress[AWAKE], partials.tobytes(), office.sender.finish())
+        requests = self._world.requests.count.item()
+        return Report(progress[ACTIVE], progress[AWAKE], requests, partials.tobytes(), office.sender.finish())
 
     def _recover(self, site: Site, superstep: int, aggregated: tuple[float, ...], partials: Array) -> None:
         """Make room for the vertex to run again, or raise its error."""
-        if site.reason == STAGE_FULL:
+        index = int(self._progress[VERTEX])
+        compiled_requests.forget(self._world.requests, index)
+        if site.reason == compiled_requests.REQUESTS_FULL:
+            self._world.requests = compiled_requests.grown(self._world.requests, self._schemas[0])
+        elif site.reason == STAGE_FULL:
             self._stage = self._new_stage(4 * self._stage.capacity)
         elif site.reason == HEAP_FULL and len(self._heap) < LARGEST_HEAP:
             self._heap = np.empty(4 * len(self._heap), np.uint8)
         else:
-            index = int(self._progress[VERTEX])
             where = at_vertex(self._program.name, self._job.ids[self._job.partition.first + index], superstep)
             if site.reason not in (HEAP_FULL, OVERFLOW):  # Python could take for ever over either
-                self._replay(index, superstep, aggregated, partials, where)
+                try:  # whose exception says more than machine code can
+                    self._replay(index, superstep, aggregated, partials)
+                except (Exception, SystemExit) as error:
+                    raise blame(error, where) from error
             raise _describe(site, where)
         self._bind()
 
-    def _replay(self, index: int, superstep: int, aggregated: tuple[float, ...], partials: Array, where: str) -> None:
-        """Run the vertex in Python, whose exception says more than machine code can."""
-        world = python_world.World(self._job, self._program, self._world.outward, self._world.inward)
+    def _watch(self, superstep: int, aggregated: tuple[float, ...], partials: Array) -> None:
+        for index in self._job.watched.tolist():
+            if self.office.inbox.due.words[index >> 6].item() >> (index & 63) & 1:
+                with suppress(Exception):  # which the machine code is about to raise too
+                    self.visits.append(self._replay(index, superstep, aggregated, partials))
+
+    @cached_property
+    def _in_python(self) -> python_world.World:
+        return python_world.World(self._job, self._program, self._world.outward, self._world.inward)
+
+    def _replay(self, index: int, superstep: int, aggregated: tuple[float, ...], partials: Array) -> Visit:
+        """Run a vertex in Python, to no effect."""
+        world = self._in_python
         world.superstep, world.aggregated, world.partials = superstep, aggregated, partials.tolist()
+        world.addresses, world.payloads, world.requests, world.last_draw = [], [], [], (-1, -1, 0)
         inbox, (value, message) = self.office.inbox, self._schemas
         first = index if inbox.firsts is None else inbox.firsts[index]
         received = message.to_objects(self.office.messages[first : first + inbox.counts[index]], lambda: world.ids)
@@ -154,10 +185,11 @@ class CompiledMode:
             index,
             value.to_objects(self._values[index : index + 1], lambda: world.ids),
         )
-        try:
-            self._program.compute(vertex, tuple(received), **self._parameters.values)
-        except (Exception, SystemExit) as error:
-            raise blame(error, where) from error
+        return observe(partial(self._program.compute, **self._parameters.values), vertex, tuple(received))
+
+    def requests(self) -> Requests:
+        job = self._job
+        return compiled_requests.take(self._world.requests, self._schemas[0], job.ids, job.partition.first, self._notes)
 
     def values(self) -> Any:
         return self._values

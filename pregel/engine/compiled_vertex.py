@@ -21,10 +21,11 @@ from ..compiler.primitives import (
     use_heap,
 )
 from ..compiler.runtime.lists import Sequence
-from ..vertex import DIRECTIONS, IN, OUT, Edge, Vertex
+from ..vertex import ADD_EDGE, ADD_VERTEX, DIRECTIONS, IN, OUT, REMOVE_EDGE, REMOVE_VERTEX, Edge, Vertex
 from .chance import NEEDS_KEYS, draw
 from .combiners import identical
-from .compiled_ids import Codec, encode_scalar
+from .compiled_ids import Codec, Keys, encode_scalar
+from .compiled_requests import RequestBuffer
 from .sending import IN_ORDER, Outbox, Stage
 from .structures import Edges, Inbox
 
@@ -52,6 +53,7 @@ class World(Native):
     partials: Array  # for each block, a value for each aggregator
     shift: int
     keys: Array  # for random numbers
+    requests: RequestBuffer
 
 
 class IdParameter(Native):
@@ -179,6 +181,25 @@ class CompiledVertex(Native):
 
     def vote_to_halt(self) -> None:
         self._halted[0] = True
+
+    def add_edge(self, target: Any, weight: Any = 1.0) -> None:
+        number = encode_scalar(None, float, weight)
+        if number != number:
+            fail("ValueError: a weight cannot be NaN")
+        self._request(ADD_EDGE, target, number)
+
+    def remove_edge(self, target: Any) -> None:
+        self._request(REMOVE_EDGE, target, 1.0)
+
+    def add_vertex(self, id: Any, value: Any) -> None:
+        stored = Codec(Keys(self._world.ids), self._world.value.cls, self._world.value.fields).encode(value)
+        self._world.requests.values[self._request(ADD_VERTEX, id, 1.0)] = stored
+
+    def remove_vertex(self, id: Any) -> None:
+        self._request(REMOVE_VERTEX, id, 1.0)
+
+    def _request(self, what: int, id: Any, weight: float) -> Any:
+        return self._world.requests.add(what, self._index, self._world.ids.key(id), weight)
 
     def random(self) -> Any:
         note(NEEDS_KEYS)

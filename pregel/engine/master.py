@@ -65,6 +65,9 @@ class Master:
         self.given = dict(self._params)
         self._at_start = {name: _snapshot(value) for name, value in self.given.items()} if program._master else {}
 
+    def use_ids(self, ids: Ids) -> None:
+        self._ids, self._last_seen = ids, None
+
     def changes(self) -> tuple[list[Any], dict[Any, Any]]:
         """The keys of the parameters, and the values that are not as they were at the start."""
         if self._program._master is None:

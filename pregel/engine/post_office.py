@@ -187,6 +187,14 @@ class PostOffice:
         else:
             self.messages[: len(counts)][counts > 0] = received
 
+    def drop(self, vertices: Array) -> Array:
+        """Put these to sleep, with no messages. Gives how many each had."""
+        due, counts, received = self.contents()
+        kept = np.ones(len(due), bool)
+        kept[vertices], dropped = False, counts[vertices]
+        self.refill(due & kept, counts * kept, received[np.repeat(kept, counts)])
+        return dropped
+
     def open_boards(self, directions: Iterable[int]) -> None:
         """Make ready for broadcasts in these directions. All workers do so before the same superstep."""
         total, part = len(self._job.ids) + 1, self._job.partition

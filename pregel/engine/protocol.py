@@ -50,13 +50,16 @@ class Assignment:
     worker: int
     bounds: list[int]  # of all the partitions
     partition: Partition
-    ids: Ids
+    ids: Ids  # with those of vertices that have been removed
+    num_vertices: int
     num_edges: int
     directed: bool
     mail: Mail
     folder: str | None  # for what is too large for memory
     seed: int
     starting: Any  # None, or positions in the partition and their values
+    removed: Array  # positions in the partition
+    watched: Array  # the same
 
     def random_keys(self) -> Array:
         return vertex_keys(self.ids, self.partition.first, self.partition.last, self.seed)
@@ -102,5 +105,16 @@ class Delivery(NamedTuple):
 class Report(NamedTuple):
     active: int
     awake: int
+    requests: int  # for changes to the graph
     partials: bytes  # each aggregator's value in each block
     sent: Sent
+
+
+class Requests(NamedTuple):
+    """Changes to the graph, in the order in which they were asked for."""
+
+    kinds: Array
+    senders: Array
+    ids: Ids
+    weights: Array
+    values: Any  # packed: one for each vertex that is added

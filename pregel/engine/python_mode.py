@@ -20,9 +20,12 @@ from mapreduce.errors import Error, ProgramError, blame, brief
 from mapreduce.packing import Packer, Unpacker, pack, unpack
 
 from ..compiler.kernels import Kernel
-from ..vertex import IN, OUT, Vertex
+from ..ids import Ids
+from ..trace import Visit
+from ..vertex import ADD_VERTEX, IN, OUT, Vertex
+from .observing import observe
 from .post_office import PostOffice
-from .protocol import Assignment, Delivery, Parameters, Report
+from .protocol import Assignment, Delivery, Parameters, Report, Requests
 from .python_world import World
 from .saved_state import State
 from .sending import Stage
@@ -47,15 +50,16 @@ class PythonMode:
         self._due = np.empty(part.last - part.first, np.int64)
         self._list_due = Kernel(list_due, self.office.inbox, self._due)
         self._put_to_sleep = Kernel(put_to_sleep, self.office.inbox)
-        self._fold = _fold_for(self._program.combine, self._program.message, self._world.check_message)
+        self._fold = fold_for(self._program.combine, self._program.message, self._world.check_message)
         self._compute = self._program.compute
         self._table: Array = np.empty(0, object)
         self._unpackers: list[Unpacker] = []
         self._any_frozen = False
+        self.visits: list[Visit] = []
 
     def __del__(self) -> None:
-        # The world's checkers refer back to it, and that cycle would keep the graph in memory.
-        vars(vars(self).get("_world", self)).clear()
+        if "_world" in vars(self):
+            self._world.close()
 
     def _starting_values(self) -> list[Any]:
         job, schema = self._job, self._program.value
@@ -70,6 +74,8 @@ class PythonMode:
     def set_parameters(self, parameters: Parameters) -> None:
         compute = self._program.compute
         self._compute = functools.partial(compute, **parameters.values) if parameters.values else compute
+        if len(self._job.watched):
+            self._compute = functools.partial(_watching, self._compute, set(self._job.watched.tolist()), self.visits)
 
     def open(self) -> None:
         self.office.open_boards((OUT, IN) if self._job.directed else (OUT,))
@@ -123,6 +129,7 @@ class PythonMode:
         return Report(
             len(due),
             len(due) - len(halted),
+            len(world.requests),
             partials.tobytes(),
             office.sender.finish()._replace(payload_bytes=len(data)),
         )
@@ -153,6 +160,16 @@ class PythonMode:
             handles = numbers * self._workers + self._job.worker
             self.office.sender.post(Stage(np.array(world.addresses, np.int64), handles, count), count)
             world.addresses.clear()
+
+    def requests(self) -> Requests:
+        import polars as pl
+
+        rows, self._world.requests = self._world.requests, []
+        kinds, vertices, ids, weights = ([row[at] for row in rows] for at in range(4))
+        named = Ids.of_series(pl.Series(ids, dtype=pl.String if self._job.ids.is_text else pl.Int64))
+        senders = np.array(vertices, np.int64) + self._job.partition.first
+        values = pack([row[-1] for row in rows if row[0] == ADD_VERTEX])
+        return Requests(np.array(kinds, np.uint8), senders, named, np.array(weights, float), values)
 
     def state(self) -> State:
         due, counts, handles = self.office.contents()
@@ -192,7 +209,16 @@ class PythonMode:
             raise ProgramError(f"a value of {self._program.name} cannot be returned: {error}") from None
 
 
-def _fold_for(combine: Any, schema: Any, check: Callable[[Any], Any]) -> Callable[[Any], Any] | None:
+def _watching(
+    compute: Callable[..., Any], watched: set[int], visits: list[Visit], vertex: Vertex, messages: Any
+) -> None:
+    if vertex._index in watched:
+        visits.append(observe(compute, vertex, messages))
+    else:
+        compute(vertex, messages)
+
+
+def fold_for(combine: Any, schema: Any, check: Callable[[Any], Any]) -> Callable[[Any], Any] | None:
     if combine is None:
         return None
     if callable(combine):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import itertools
 from collections.abc import Iterable
 from functools import cached_property
@@ -14,41 +15,49 @@ from mapreduce.packing import Packer
 
 from ..compiler.types import fits
 from ..definition import Definition
+from ..ids import LONGEST_ID
 from ..partitions import block_shift
 from ..schema import Schema
-from ..vertex import IN, OUT
+from ..vertex import ADD_VERTEX, IN, OUT
 from .chance import draw
 from .protocol import Assignment
 from .structures import Edges
 
 _as_float = Schema(float).checker("contribution", lambda id: id)
+_as_weight = Schema(float).checker("weight", lambda id: id)
 UNCHANGING = (float, str, bool, type(None))
 
 
 class World:
     def __init__(self, job: Assignment, program: Definition, outward: Edges, inward: Edges) -> None:
         self.first, self.directed = job.partition.first, job.directed
-        self.num_vertices, self.num_edges = len(job.ids), job.num_edges
+        self.num_vertices, self.num_edges = job.num_vertices, job.num_edges
         self.ids = job.ids.to_list()
         self.out_degrees: list[int] = np.diff(outward.starts).tolist()
         self.in_degrees: list[int] = np.diff(inward.starts).tolist()
-        self._job, self._last_draw = job, (-1, -1, 0)
+        self._job, self.last_draw = job, (-1, -1, 0)
         self._edges = {OUT: outward, IN: inward}
         self._id_class = str if job.ids.is_text else int
         self._is_id = job.ids.is_kind_of
-        self._shift = block_shift(self.num_vertices)
+        self._shift = block_shift(len(job.ids))
         self._aggregators = {name: at for at, name in enumerate(program.aggregators)}
         self._operations = list(program.aggregators.values())
         self.check_value = program.value.checker("value", self.check_id) if program.value else _unchecked
         self.check_message = program.message.checker("message", self.check_id) if program.message else _unchecked
         self.seal = self.check_message if program.message else self._freeze
+        self._check_new_value = program.value.checker("value", self.check_kind) if program.value else copy.deepcopy
         # For one superstep:
+        self.requests: list[tuple[int, int, Any, float, Any]] = []  # the kind, vertex, id, weight and value
         self.superstep = 0
         self.aggregated: tuple[float, ...] = ()
         self.partials: list[list[float]] = []
         self.addresses: list[int] = []
         self.payloads: list[Any] = []
         self.packer = Packer()
+
+    def close(self) -> None:
+        """Its checkers refer back to it, and that cycle would keep the graph in memory."""
+        vars(self).clear()
 
     @cached_property
     def positions(self) -> dict[Any, int]:
@@ -59,14 +68,28 @@ class World:
         return self._job.random_keys().tolist()
 
     def random(self, vertex: int) -> float:
-        call = self._last_draw[2] + 1 if self._last_draw[:2] == (vertex, self.superstep) else 0
-        self._last_draw = vertex, self.superstep, call
+        call = self.last_draw[2] + 1 if self.last_draw[:2] == (vertex, self.superstep) else 0
+        self.last_draw = vertex, self.superstep, call
         return draw(self._keys[vertex], self.superstep, call)
 
-    def position(self, id: Any) -> int:
-        if type(id) is not self._id_class and not self._is_id(id):
+    def check_kind(self, id: Any) -> Any:
+        """Of an id that may not be a vertex's yet."""
+        if not self._is_id(id):
             kind = "text" if self._id_class is str else "integers"
             raise TypeError(f"{brief(id)} is not an id: this graph's are {kind}")
+        if not (0 < len(id.encode()) <= LONGEST_ID if isinstance(id, str) else fits(int(id))):
+            raise ValueError(f"no vertex can have the id {brief(id)}")
+        return self._id_class(id)
+
+    def request(self, kind: int, vertex: int, id: Any, weight: Any = 1.0, value: Any = None) -> None:
+        if (weight := _as_weight(weight)) != weight:
+            raise ValueError("a weight cannot be NaN")
+        value = self._check_new_value(value) if kind == ADD_VERTEX else None
+        self.requests.append((kind, vertex, self.check_kind(id), weight, value))
+
+    def position(self, id: Any) -> int:
+        if type(id) is not self._id_class:
+            self.check_kind(id)
         try:
             return self.positions[id]
         except KeyError:

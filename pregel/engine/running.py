@@ -5,7 +5,7 @@ from __future__ import annotations
 import numbers
 import os
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from mapreduce.errors import InputError, ProgramError, brief, notice, unknown
@@ -20,9 +20,9 @@ from ..checkpoints.parts import DamagedCheckpoint
 from ..definition import Program
 from ..graph import Graph
 from ..result import Result
-from .master import Master
+from .master import Master, find_vertex
 from .starting_values import checked_values
-from .supersteps import Run
+from .supersteps import Options, Run
 
 MODES = ("auto", "compiled", "python")
 # For choosing workers: the bytes of text that take as long to read as an edge takes in a run.
@@ -38,6 +38,7 @@ def run(
     mode: str = "auto",
     max_supersteps: int | None = None,
     seed: int = 0,
+    watch: Iterable[Any] = (),
     checkpoint: PathLike | None = None,
     checkpoint_every: int | None = None,
     **execution: Any,
@@ -60,6 +61,8 @@ def run(
     max_supersteps : int, optional
     seed : int
         For ``v.random()``.
+    watch : ids
+        Vertices whose value and messages are recorded in ``result.trace``.
     checkpoint : path, optional
         A folder that outlives the process. The same call then resumes from it, or returns the result
         if the run had finished. It may hold pickles, so open only your own.
@@ -104,15 +107,16 @@ def run(
     size = graph.num_edges + graph.num_vertices
     plan = Execution.of(execution, size * (PYTHON_COST if mode == "python" else COMPILED_COST))
     starting = checked_values(values, definition.value, graph._ids)
+    listed = [watch] if isinstance(watch, str) or not isinstance(watch, Iterable) else watch
+    watched = [graph._ids[find_vertex(graph._ids, "id to watch", id)] for id in listed]
     clear_abandoned(plan.scratch)
     with keeping(plan, checkpoint_every) as keeper:
         if checkpoint is not None:
             keeper.use_folder(
                 checkpoint, Identity(program, graph, master.given, starting, int(seed)), mode, max_supersteps
             )
-        return _persevere(
-            Run(definition, graph, master, starting, mode, max_supersteps, int(seed), plan, keeper), keeper
-        )
+        options = Options(starting, mode, max_supersteps, int(seed), watched)
+        return _persevere(Run(definition, graph, master, options, plan, keeper), keeper)
 
 
 def _persevere(run: Run, keeper: Keeper) -> Result:
@@ -124,8 +128,8 @@ def _persevere(run: Run, keeper: Keeper) -> Result:
         except DamagedCheckpoint as damage:
             keeper.reject_latest(str(damage))
         except WorkerLost as loss:
-            if len(run.steps) > furthest:
-                furthest = len(run.steps)
+            if len(run.history.steps) > furthest:
+                furthest = len(run.history.steps)
                 losses.clear()
             losses[run.place] += 1
             if losses[run.place] == MOST_TRIES:

@@ -1,36 +1,67 @@
-"""The driver's part of a checkpoint: the supersteps so far, with their aggregators, and the parameters."""
+"""The driver's part of a checkpoint: the run so far, the parameters, and the graph if it has changed."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from mapreduce.errors import InputError
+from mapreduce.io.sources import find_sources
+
 from ..checkpoints import objects
 from ..checkpoints.folder import Checkpoint
-from ..checkpoints.parts import Part, read_part, write_part
+from ..checkpoints.parts import DamagedCheckpoint, Part, read_part, write_part
 from ..definition import Definition
+from ..graph import Graph
 from ..result import Superstep
-from .master import Master
+from ..saved import open_saved
+from ..trace import Visit
+from .mutation import Topology
+
+
+@dataclass
+class History:
+    topology: Topology
+    steps: list[Superstep] = field(default_factory=list)
+    visits: list[Visit] = field(default_factory=list)
 
 
 def _row(program: Definition) -> np.dtype[Any]:
     return np.dtype(",".join(["<i8", "<i8", *["<f8"] * (1 + len(program.aggregators))]))
 
 
-def save(folder: Path, steps: list[Superstep], program: Definition, master: Master) -> Part:
+def save(folder: Path, history: History, changes: Any, program: Definition, original: Graph) -> Part:
+    steps, topology = history.steps, history.topology
     rows = np.array([(s.active, s.messages, s.seconds, *s.aggregated.values()) for s in steps], _row(program))
-    params = objects.encode(master.changes(), f"a parameter of {program.name}")
-    return write_part(folder / "master", {"steps": rows, "params": params})
+    sections: dict[str, Any] = {"steps": rows, "params": objects.encode(changes, f"a parameter of {program.name}")}
+    if history.visits:
+        sections["trace"] = objects.encode([tuple(vars(visit).values()) for visit in history.visits], "the trace")
+    if topology.graph is not original:
+        topology.graph.save(folder / "graph")
+        sections |= {"removed": topology.removed, "dropped": np.array([step.dropped for step in steps], np.int64)}
+    return write_part(folder / "master", sections)
 
 
-def load(saved: Checkpoint, program: Definition, known: Mapping[str, Any]) -> tuple[list[Superstep], Any]:
-    """The steps, and the master's changes."""
+def load(saved: Checkpoint, program: Definition, original: Graph, known: Mapping[str, Any]) -> tuple[History, Any]:
+    """Also gives the master's changes."""
     sections = read_part(saved.path, saved.facts["master"])
-    steps = [
-        Superstep(active, messages, dict(zip(program.aggregators, aggregated, strict=True)), seconds)
-        for active, messages, seconds, *aggregated in sections["steps"].view(_row(program)).tolist()
-    ]
-    return steps, objects.decode(sections["params"].tobytes(), known)
+    rows, history = sections["steps"].view(_row(program)).tolist(), History(Topology(original))
+    dropped = sections["dropped"].view(np.int64).tolist() if "dropped" in sections else [0] * len(rows)
+    for (active, messages, seconds, *aggregated), lost in zip(rows, dropped, strict=True):
+        history.steps.append(
+            Superstep(active, messages, dict(zip(program.aggregators, aggregated, strict=True)), seconds, lost)
+        )
+    if "trace" in sections:
+        history.visits = [Visit(*row) for row in objects.decode(sections["trace"].tobytes(), known)]
+    if "removed" in sections:
+        try:
+            graph = open_saved(find_sources(saved.path / "graph")[0])
+            graph._check_saved()
+        except InputError:
+            raise DamagedCheckpoint("graph is not as it was written") from None
+        graph._inputs, history.topology = original._inputs, Topology(graph, sections["removed"].view(np.int64))
+    return history, objects.decode(sections["params"].tobytes(), known)

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,9 +11,8 @@ import numpy as np
 from mapreduce.arrays import Array
 
 from ..checkpoints import objects
-from ..checkpoints.parts import Part, read_part, write_part
 from ..definition import Definition
-from ..schema import Schema
+from ..schema import Id, Schema
 
 
 class State(NamedTuple):
@@ -27,7 +25,7 @@ class State(NamedTuple):
     choices: Array | None = None  # in Python mode, the place in `messages` of each one that is received
 
 
-def save(state: State, path: Path, name: str) -> Part:
+def sections_of(state: State, name: str) -> dict[str, Any]:
     def stored(items: Any, what: str) -> Any:
         return objects.encode(items, f"a {what} of {name}") if isinstance(items, list) else items
 
@@ -37,13 +35,17 @@ def save(state: State, path: Path, name: str) -> Part:
         "counts": state.counts,
         "messages": stored(state.messages, "message"),
     }
-    return write_part(path, sections if state.choices is None else sections | {"choices": state.choices})
+    return sections if state.choices is None else sections | {"choices": state.choices}
 
 
 def load(
-    folder: Path, parts: Sequence[Part], bounds: list[int], own: range, program: Definition, known: Mapping[str, Any]
+    parts: Sequence[Callable[[], Mapping[str, Array]]],
+    bounds: list[int],
+    own: range,
+    program: Definition,
+    known: Mapping[str, Any],
 ) -> State | None:
-    """The state of a range of vertices; None if it is empty. `bounds` are those of the parts."""
+    """Of a range of vertices; None if it is empty. `bounds` are those of the parts, which give their sections."""
 
     def loaded(data: Array, schema: Schema | None) -> Any:
         return objects.decode(data.tobytes(), known) if schema is None else data.view(schema.dtype)
@@ -53,7 +55,7 @@ def load(
         low, high = max(own.start, first) - first, min(own.stop, last) - first
         if low >= high:
             continue
-        sections = read_part(folder, part)
+        sections = part()
         counts = sections["counts"].view(f"u{len(sections['counts']) // (last - first)}")
         received = slice(int(counts[:low].sum()), int(counts[:high].sum()))
         messages, choices = loaded(sections["messages"], program.message), None
@@ -75,3 +77,28 @@ def _joined(pieces: Sequence[Any]) -> Any:
     if pieces[0] is None:
         return None
     return list(itertools.chain(*pieces)) if isinstance(pieces[0], list) else np.concatenate(pieces)
+
+
+def renumbered(old: State, fresh: State, numbers: Array, places: Array, program: Definition) -> State:
+    """An old state in a graph with more vertices. `numbers` gives each old vertex's new one.
+
+    `places` are where the old vertices are in `fresh`, or -1 for one that starts afresh.
+    """
+
+    def renamed(items: Any, schema: Schema | None) -> Any:
+        if schema is not None:
+            items = np.array(items)
+            for name, scalar in zip(schema.dtype.names or [...], schema.fields or [schema.cls], strict=True):
+                if scalar is Id:
+                    items[name] = numbers[items[name]]
+        return items
+
+    stays, values = np.flatnonzero(places >= 0), renamed(old.values, program.value)
+    if program.value is None:
+        for at, place in zip(stays.tolist(), places[stays].tolist(), strict=True):
+            fresh.values[place] = values[at]
+    else:
+        fresh.values[places[stays]] = values[stays]
+    due, counts = fresh.due.copy(), fresh.counts.copy()
+    due[places[stays]], counts[places[stays]] = old.due[stays], old.counts[stays]
+    return State(fresh.values, due, counts, renamed(old.messages, program.message), old.choices)

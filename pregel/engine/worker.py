@@ -2,27 +2,33 @@
 
 from __future__ import annotations
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from mapreduce.arrays import SharedArray
+from mapreduce.arrays import Array, SharedArray
+from mapreduce.packing import pack
 from mapreduce.segments import Segment
 from mapreduce.shipping import Shipped
 
-from ..checkpoints.parts import Part
+from ..checkpoints.parts import Part, read_part, write_part
 from ..compiler.errors import Site, Unsupported
 from ..compiler.kernels import seconds_compiling
 from ..partitions import block_shift
 from . import saved_state
 from .compiled_mode import CompiledMode
-from .protocol import NO_CONTRIBUTION, Assignment, Delivery, Parameters, Sent
+from .protocol import NO_CONTRIBUTION, Assignment, Delivery, Parameters, Requests, Sent
 from .python_mode import PythonMode
+from .structures import members
 
 
 class Worker:
     def __init__(self, job: Assignment) -> None:
+        self.assign(job)
+
+    def assign(self, job: Assignment) -> None:
         self._job = job
         job.partition.verify()
         self._empty = np.array([NO_CONTRIBUTION[op] for op in job.program.get().aggregators.values()])
@@ -55,6 +61,8 @@ class Worker:
         assert mode is not None
         if wake:
             mode.office.wake_all()
+            if len(self._job.removed):
+                mode.office.drop(self._job.removed)
         if sent:
             self.receive(superstep, pull, sent)
         if aggregated:
@@ -67,16 +75,54 @@ class Worker:
         assert self._mode is not None
         self._mode.receive(superstep, Delivery(pull, [Sent(*part) for part in sent]))
 
-    def save(self, folder: Path) -> Part:
+    def _sections(self) -> dict[str, Any]:
         assert self._mode is not None
-        path = folder / f"part-{self._job.worker:05d}"
-        return saved_state.save(self._mode.state(), path, self._job.program.get().name)
+        return saved_state.sections_of(self._mode.state(), self._job.program.get().name)
+
+    def save(self, folder: Path) -> Part:
+        return write_part(folder / f"part-{self._job.worker:05d}", self._sections())
 
     def restore(self, folder: Path, parts: list[Part], bounds: list[int], known: Shipped[dict[str, Any]]) -> None:
         assert self._mode is not None
         own = range(self._job.partition.first, self._job.partition.last)
-        if state := saved_state.load(folder, parts, bounds, own, self._job.program.get(), known.get()):
+        readers = [partial(read_part, folder, part) for part in parts]
+        if state := saved_state.load(readers, bounds, own, self._job.program.get(), known.get()):
             self._mode.restore(state)
+
+    def requests(self) -> Requests:
+        assert self._mode is not None
+        return self._mode.requests()
+
+    def drop(self, removed: Array) -> tuple[int, bool]:
+        """Gives how many messages removed vertices had, after any combiner, and whether any vertex is still due."""
+        assert self._mode is not None
+        job = self._job
+        counts = self._mode.office.drop(np.union1d(job.removed, job.partition.own(removed)))
+        due = members(self._mode.office.inbox.due, self._mode.office.inbox.size)
+        return int((counts > 0 if job.program.get().combine else counts).sum()), bool(due.any())
+
+    def hand_over(self) -> dict[str, SharedArray]:
+        sections = self._sections().items()
+        as_bytes = ((name, np.frombuffer(x, np.uint8) if isinstance(x, bytes) else x) for name, x in sections)
+        return {name: SharedArray.of(np.ascontiguousarray(x).view(np.uint8), self._job.folder) for name, x in as_bytes}
+
+    def take_over(self, parts: list[dict[str, SharedArray]], bounds: list[int], renumbering: SharedArray) -> None:
+        """From the partitions of the graph as it was before a change. Added vertices keep their starting values."""
+        assert self._mode is not None
+        job, numbers = self._job, renumbering.view()
+        low, high = np.searchsorted(numbers, (job.partition.first, job.partition.last)).tolist()
+        readers = [lambda part=part: {name: array.view() for name, array in part.items()} for part in parts]
+        if old := saved_state.load(readers, bounds, range(low, high), job.program.get(), {}):
+            places = numbers[low:high] - job.partition.first
+            places[np.isin(places, job.starting[0] if job.starting else ())] = -1
+            self._mode.restore(saved_state.renumbered(old, self._mode.state(), numbers, places, job.program.get()))
+
+    def visits(self) -> Any:
+        """Those since the last call."""
+        assert self._mode is not None
+        rows = [tuple(vars(visit).values()) for visit in self._mode.visits]
+        self._mode.visits.clear()
+        return pack(rows)
 
     def push(self) -> Sent:
         assert self._mode is not None

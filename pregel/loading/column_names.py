@@ -14,6 +14,12 @@ END_NAMES = (
     *(("src", "tgt"), ("source", "destination"), ("origin", "destination"), ("source", "dest")),
     *(("node1", "node2"), ("id1", "id2"), ("vertex1", "vertex2")),
 )
+PLACEHOLDERS = (
+    "0,1,2",
+    "column_0,column_1,column_2",
+    "column_1,column_2,column_3",
+    "V1,V2,V3",
+)  # three unnamed columns
 
 
 @dataclass(frozen=True)
@@ -55,6 +61,9 @@ def _column(choice: Column, names: list[str], named: bool, file: str) -> int:
 
 def pick_columns(file: str, names: list[str], named: bool, choices: Choices, weight: int = -1) -> tuple[int, int, int]:
     """Their positions. `weight` is that of the format's own weights, and -1 is none."""
+    has_index = named and len(names) > 2 and plain(names[0]) in ("", "unnamed0")  # as pandas and R write it
+    if named and ",".join(names[has_index:]) in PLACEHOLDERS:
+        weight = len(names) - 1
     if named and "weight" in map(plain, names):
         weight = list(map(plain, names)).index("weight")
     if choices.weight is not None:
@@ -63,7 +72,6 @@ def pick_columns(file: str, names: list[str], named: bool, choices: Choices, wei
     if choices.weight is None and weight in given:
         weight = -1
     usual = (named and usual_ends(names)) or ()
-    has_index = named and len(names) > 2 and not names[0]  # as pandas and R write it
     free = (c for c in (*usual, *range(has_index, len(names) + 3)) if c not in (*given, weight))
     source, target = (next(free) if column is None else column for column in given)
     if len({source, target, weight}) < 3:

@@ -6,8 +6,20 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from mapreduce.errors import InputError, brief
-from mapreduce.io.dialect import BARE_FIELDS, BLANKS, NUMBER, Line, Top, fields, find_separator, read_top
+from mapreduce.errors import InputError, brief, warn
+from mapreduce.io.dialect import (
+    BARE_FIELDS,
+    BLANKS,
+    NUMBER,
+    SAMPLE_ROWS,
+    Line,
+    Top,
+    counts_rows,
+    fields,
+    find_separator,
+    has_row_names,
+    read_top,
+)
 from mapreduce.io.sources import Source
 from mapreduce.io.splits import BadLine, Split
 
@@ -63,21 +75,36 @@ def _count_titles(table: list[list[str]], is_header: Callable[[list[str]], bool]
 
 
 def _is_pandas_header(table: list[list[str]]) -> bool:
-    """Of a table whose columns have no names."""
-    return len(table[0]) > 2 and table[0] == ["", *map(str, range(len(table[0]) - 1))]
+    """Above an index; or the numbers that stand for names, above an index or text."""
+    header, *rows = table
+    if len(header) > 2 and not header[0]:
+        return all(header[1:]) and counts_rows([row[0] for row in rows])
+    above_text = bool(rows) and not any(NUMBER.fullmatch(field) for row in rows for field in row[:2])
+    return above_text and header == list(map(str, range(max(len(header), 2))))
 
 
-def _has_row_names(rows: list[Line], table: list[list[str]]) -> bool:
-    """R's write.table starts each row with its quoted number, and gives that column no name."""
-    numbered = all(re.match(r'"\d+"', row.text) for row in rows[1:])
-    return numbered and {len(row) for row in table[1:]} == {len(table[0]) + 1} and all(row[-1] for row in table)
+def _is_square(table: list[list[str]]) -> bool:
+    """Three edges under pandas' `,0,1,2` are too, but their ends are seldom all 0 or 1."""
+    if table[0][1:] in (["0", "1"], ["0", "1", "2"]):
+        return len(table) == len(table[0]) and all(x in ("0", "1", "0.0", "1.0") for row in table[1:] for x in row[1:])
+    return len(table) == min(len(table[0]), SAMPLE_ROWS)
 
 
-def _refuse_counts(source: Source, rows: list[Line], table: list[list[str]]) -> None:
-    widths = {sum(map(bool, row)) for row in table[1:]}
-    if all(map(str.isdecimal, table[0])) and len(table) > 2 and len(widths) == 1 and len(table[0]) < min(widths):
+def _refuse_other_shapes(source: Source, rows: list[Line], table: list[list[str]]) -> None:
+    """Files that would make a graph, and the wrong one."""
+    first, *rest = table
+    widths = {sum(map(bool, row)) for row in rest}
+    lists = sum(len(row) == 2 and row[0].isdecimal() and bool(re.fullmatch(r"\d+(, ?\d+)+", row[1])) for row in table)
+    if all(map(str.isdecimal, first)) and len(rest) > 1 and len(widths) == 1 and len(first) < min(widths):
+        reason = "the first row has fewer fields than the others"
         advice = "If it counts the vertices or the edges, start it with a # to make it a comment."
-        raise Split(source).locate(BadLine(rows[0].number, "the first row has fewer fields than the others", advice))
+    elif len(rest) > 1 and not first[0] and first[1 : len(rest) + 1] == [row[0] for row in rest] and _is_square(table):
+        reason, advice = "this looks like an adjacency matrix", "Load it as an array, for Graph.from_scipy."
+    elif rest and (all(row[0].endswith(":") for row in table) or 2 * lists > len(table)):
+        reason, advice = "this looks like an adjacency list", 'Pass --format adjlist (format="adjlist"), or edgelist.'
+    else:
+        return
+    raise Split(source).locate(BadLine(rows[0].number, reason, advice))
 
 
 def edge_layout(source: Source, choices: Choices) -> Layout | None:
@@ -93,19 +120,23 @@ def edge_layout(source: Source, choices: Choices) -> Layout | None:
     def is_header(row: list[str]) -> bool:
         return bool(usual_ends(row)) or (bool(wanted) and set(map(plain, wanted)) <= set(map(plain, row)))
 
-    if choices.header is not False:
+    row_names = choices.header is not False and has_row_names(rows, table)
+    if row_names:
+        table[0].insert(0, "")
+    elif choices.header is not False:
         titles = _count_titles(table, is_header)
         rows, table = rows[titles:], table[titles:]
-    names, named = table[0], choices.header
+    if choices.format is None and choices.source is None:
+        _refuse_other_shapes(source, rows, table)
+    names, named = table[0], row_names or choices.header
     if named is None:
         ids_only = _text_above_numbers(table, (0, 1))
         no_numbers = not any(map(NUMBER.fullmatch, names))
         others = no_numbers and any(_text_above_numbers(table, (c,)) for c in range(len(names)))
         named = bool(wanted) or is_header(names) or ids_only or others or _is_pandas_header(table)
-    if not named:
-        _refuse_counts(source, rows, table)
-    elif _has_row_names(rows, table):
-        names = ["", *names]
+    numbered = len(table) > 2 and len(names) > 3 and table[0][0] == "0" and counts_rows([row[0] for row in table])
+    if numbered and not named and choices.source is None:
+        warn(f"{source.name}: the first column is read as sources, though it numbers the rows: see --source-column")
     declared = declared_in_comments(source, comments)
     if named and len(rows) > 1 and re.fullmatch(r"[-=|:+\s]+", rows[1].text):  # a rule under the header
         del rows[0], table[1]
@@ -143,8 +174,6 @@ def _columns(
     if separator == BLANKS and not named:
         names = names[: next((at for at, name in enumerate(names) if at > 1 and name[:1] == "#"), None)]
     weight = 2 if not named and (len(names) == 3 or (len(names) == 4 and declared.third_is_weight)) else -1
-    if named and len(names) == 4 and _is_pandas_header([names]):
-        weight = 3
     if not named and len(names) > 2 and names[2].startswith("{"):
         weight = -1
         if choices.weight is not False and any("weight" in field for row in table for field in row[2:]):

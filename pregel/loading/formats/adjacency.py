@@ -75,6 +75,8 @@ def _read_split(split: Split, dialect: _Dialect, folder: str | None) -> tuple[li
         _refuse(
             split, names.filter(text.str.starts_with('"'), ~text.str.contains(r'^".+"$')), "a quote is never closed"
         )
+        attributes = names.filter(text.str.contains(r"^\{(\}|')"))
+        _refuse(split, attributes, "this is networkx's multiline form: read it with networkx, for Graph.from_networkx")
         _refuse(split, names.filter(text.str.len_bytes() > LONGEST_ID), TOO_LONG)
         unquoted = text.str.strip_prefix('"').str.strip_suffix('"').str.replace_all('""', '"', literal=True)
         names = names.with_columns(pl.when(text.str.starts_with('"')).then(unquoted).otherwise(text))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import re
 from collections import Counter
 from collections.abc import Callable
 from functools import partial
@@ -28,6 +29,12 @@ def _read(format: type[Columnar], request: Request) -> Contents:
     if not files.sources:
         return Contents([])
     names, first = files.columns(), files.sources[0].name
+    with files.sources[0].open_raw() as file:  # pandas stores an index last, and a group-by leaves the ends in it
+        notes = format.describe(file, files.sources[0].size)[0].metadata or {}
+    listed = re.search(rb'"index_columns": \["([^"]*)", "([^"]*)"\]', notes.get(b"pandas", b""))
+    index = [name.decode(errors="replace") for name in listed.groups()] if listed else []
+    if len(index) == 2 and all(name in names for name in index):
+        names = [*index, *(name for name in names if name not in index)]
     positions = [at for at in pick_columns(first, names, True, request.choices) if at >= 0]
     if max(positions) >= len(names):
         raise InputError(f"{first}: an edge needs a source and a target, and there are too few columns")

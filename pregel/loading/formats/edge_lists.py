@@ -15,6 +15,7 @@ from mapreduce.stages import run_stage
 
 from ...ids import Ids
 from ..batches import EdgeBatch
+from ..column_names import plain, usual_ends
 from ..layout import Layout, describe_doubt, edge_layout
 from ..splitting import read_rows
 from . import Contents, Request, numbered_from_one
@@ -53,6 +54,12 @@ def _count_mentions(batch: EdgeBatch, names: Ids) -> int:
 
 
 def _check_agreement(files: list[tuple[Source, Layout]]) -> None:
+    headers = {tuple(map(plain, layout.header)): source for source, layout in files if layout.header}
+    if len(headers) > 1 and not all(usual_ends(list(names)) for names in headers):
+        first, second, *_ = (source.name for source in headers.values())
+        raise InputError(
+            f"{first} and {second}: their columns differ\nIf one lists the vertices, pass it as --vertices."
+        )
     for source, layout in files:
         if (layout.weight < 0) != (files[0][1].weight < 0):
             raise InputError(

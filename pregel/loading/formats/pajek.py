@@ -100,6 +100,10 @@ def read(request: Request) -> Contents:
     if network.numbers is None:
         raise InputError(f"{source.name}: a Pajek file starts with *Vertices")
     ids = network.numbers
+    if not network.edges and 0 < len(network.labels) < len(ids):
+        raise InputError(
+            f"{source.name}: it declares {len(ids):,} vertices, and is cut off after {len(network.labels):,}"
+        )
     if network.labels:
         labelled = ids.cast(pl.String).scatter(list(network.labels), list(network.labels.values()))
         ids = spelled(labelled)[0] if labelled.is_unique().all() else ids

@@ -6,7 +6,7 @@ import numpy as np
 
 from mapreduce.arrays import SharedArray
 
-from ...edge_table import arcs
+from ...partitions import arcs
 from ...saved import open_saved
 from ..batches import EdgeBatch
 from . import Contents, Request

@@ -1,0 +1,132 @@
+"""The other algorithms, on R-MAT at scale 18."""
+
+import functools
+import statistics
+
+import networkit as nk
+import networkx as nx
+import numpy as np
+import scipy.sparse
+
+import pregel
+from pregel import algorithms
+
+from . import inputs
+from .algorithms import as_array
+from .measuring import peak_memory, race, spread, verdict
+from .peers import DAMPING, NetworKit
+
+COLUMNS = ("Work", "Ours", "NetworKit", "Ratio", "networkx", "Ratio", "Peak bytes an edge", "Targets: 5, 0.05 and 100")
+ROUNDS, TOLERANCE = 5, 1e-10
+MEMORY = """
+import sys, pregel
+graph = pregel.read(sys.argv[1])
+pregel.algorithms.{}(graph, workers=2, **{})
+"""
+
+
+class Graphs:
+    """One graph, with weights if it is directed, as each library holds it."""
+
+    def __init__(self, directed):
+        matrix = inputs.adjacency(inputs.generated("rmat-18.txt", "rmat", "--scale", 18)).copy()
+        matrix.data[:] = np.random.default_rng(0).integers(1, 256, matrix.nnz)
+        self.matrix = matrix if directed else scipy.sparse.triu(matrix + matrix.T).sign().tocsr()
+        self.ours = pregel.Graph.from_scipy(self.matrix, directed=directed, workers=2)
+        self.networkit = NetworKit(self.matrix, 0).graph(directed=directed, weighted=directed)
+        self.networkx = nx.from_scipy_sparse_array(self.matrix, create_using=nx.DiGraph if directed else nx.Graph)
+
+    def row(self, work, name, options, networkit, networkx, agree, per=(1, 1, 1)):
+        ours = functools.partial(getattr(algorithms, name), self.ours, workers=2, **options)
+        [slowest] = race(networkx, check=lambda theirs: agree(as_array(ours()), theirs), times=1, warm_up=False)
+        seconds = [[x / count for x in own] for own, count in zip([*race(ours, networkit), slowest], per, strict=True)]
+        ratios = [statistics.median(seconds[0]) / statistics.median(own) for own in seconds[1:]]
+        peaks = []
+        for graph in (self.ours, pregel.Graph.from_edges([(0, 1, 2.0)], directed=self.ours.directed)):
+            graph.edges().write(path := inputs.DATA / "ours.tsv")
+            weights = None if self.ours.directed else False
+            script = MEMORY.replace(
+                "argv[1]", f"argv[1], directed={graph.directed}, weight_column={weights}, workers=2"
+            )
+            peaks.append(peak_memory("-c", script.format(name, options), path))
+        size = (peaks[0] - peaks[1]) / self.ours.num_edges
+        met = ", ".join(
+            verdict(x, most).split(": ")[1] for x, most in zip([*ratios, size], (5, 0.05, 100), strict=True)
+        )
+        return (
+            work,
+            spread(seconds[0]),
+            spread(seconds[1]),
+            f"{ratios[0]:.2f}",
+            spread(seconds[2]),
+            f"{ratios[1]:.3f}",
+            f"{size:.0f}",
+            met,
+        )
+
+
+def close(ours, theirs):
+    np.testing.assert_allclose(ours, [theirs[vertex] for vertex in range(len(ours))], rtol=1e-5, atol=1e-9)
+
+
+def undirected():
+    graphs = Graphs(directed=False)
+    kit, theirs = graphs.networkit, graphs.networkx
+    counts = {}
+
+    def triangles():
+        counts.update(nx.triangles(theirs))
+        return counts
+
+    lcc = lambda: nk.centrality.LocalClusteringCoefficient(kit, turbo=True).run()  # noqa: E731
+    yield graphs.row("Triangles", "triangles", {}, lcc, triangles, close)
+    # networkx's own `clustering` takes many times as long as this.
+    shares = lambda: {v: 2 * t / max(d * (d - 1), 1) for v, t in triangles().items() for d in [theirs.degree(v)]}  # noqa: E731
+    yield graphs.row("Clustering", "clustering", {}, lcc, shares, close)
+    cores = lambda: nk.centrality.CoreDecomposition(kit).run()  # noqa: E731
+    yield graphs.row("Core numbers", "core_numbers", {}, cores, lambda: nx.core_number(theirs), close)
+
+    def propagate():
+        return nk.community.PLP(kit, updateThreshold=0, maxIterations=ROUNDS).run()
+
+    def in_python():
+        """One round of its label propagation: a vote at each vertex."""
+        labels = {vertex: vertex for vertex in theirs}
+        return {v: min(nx.community.label_propagation._most_frequent_labels(v, labels, theirs)) for v in theirs}
+
+    def first_iteration(_, expected):
+        close(algorithms.label_propagation(graphs.ours, 1).to_polars()["community"], expected)
+
+    counts = algorithms.label_propagation(graphs.ours, ROUNDS).supersteps - 1, propagate().numberOfIterations(), 1
+    options = {"iterations": ROUNDS}
+    yield graphs.row(
+        "Label propagation, an iteration", "label_propagation", options, propagate, in_python, first_iteration, counts
+    )
+
+
+def directed():
+    graphs = Graphs(directed=True)
+    kit, theirs, n = graphs.networkit, graphs.networkx, graphs.ours.num_vertices
+
+    def same_parts(ours, parts):
+        close(ours, {vertex: low for part in parts for low in [min(part)] for vertex in part})
+
+    def ranking(graph):
+        sinks = nk.centrality.SinkHandling.DistributeSinks
+        algorithm = nk.centrality.PageRank(graph, DAMPING, tol=TOLERANCE, distributeSinks=sinks)
+        algorithm.norm = nk.centrality.Norm.L1_NORM
+        return algorithm.run
+
+    strong = nk.components.StronglyConnectedComponents(kit).run, lambda: list(nx.strongly_connected_components(theirs))
+    yield graphs.row("Strong components", "strongly_connected_components", {}, *strong, same_parts)
+    weighted = ranking(kit), lambda: nx.pagerank(theirs, tol=TOLERANCE / n)
+    yield graphs.row("Weighted PageRank", "pagerank", {"weighted": True}, *weighted, close)
+    shares = {0: 1, 1: 2}  # NetworKit has no personalisation, and is timed without
+    personal = (
+        ranking(nk.graphtools.toUnweighted(kit)),
+        lambda: nx.pagerank(theirs, personalization=shares, weight=None, tol=TOLERANCE / n),
+    )
+    yield graphs.row("Personalised PageRank", "pagerank", {"personalization": shares}, *personal, close)
+
+
+BENCHMARKS = [undirected, directed]

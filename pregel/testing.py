@@ -1,0 +1,162 @@
+"""Run one vertex for one superstep, to test a program without a graph."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from mapreduce.arrays import SharedArray
+from mapreduce.errors import InputError, ProgramError, brief, unknown
+from mapreduce.shipping import Shipped
+
+from .columns import id_column
+from .definition import Program
+from .engine.master import Master
+from .engine.observing import observe
+from .engine.protocol import NO_CONTRIBUTION, Assignment, Mail
+from .engine.python_mode import fold_for
+from .engine.python_world import World
+from .engine.structures import open_edges
+from .ids import Ids
+from .partitions import Adjacency, Partition
+from .vertex import ADD_EDGE, ADD_VERTEX, Vertex
+
+__all__ = ["Outcome", "run_vertex"]
+
+MUTATIONS = ("remove_edge", "remove_vertex", "add_vertex", "add_edge")
+UNSET: Any = object()
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a vertex did."""
+
+    value: Any
+    sent: list[tuple[Any, Any]]  # each target, with its message
+    halted: bool
+    aggregated: dict[str, float]  # its own contributions
+    mutations: list[tuple[Any, ...]]  # such as ("add_edge", target, weight) and ("remove_vertex", id)
+
+
+class _OpenWorld(World):
+    """In which any id of the right kind is a vertex."""
+
+    def position(self, id: Any) -> int:
+        if (id := self.check_kind(id)) not in self.positions:
+            self.positions[id] = len(self.ids)
+            self.ids.append(id)
+        return self.positions[id]
+
+
+def _pairs(edges: Iterable[Any]) -> list[tuple[Any, float]]:
+    listed = edges.items() if isinstance(edges, Mapping) else edges
+    return [(edge[0], float(edge[1])) if isinstance(edge, tuple) else (edge, 1.0) for edge in listed]
+
+
+def _adjacency(edges: list[tuple[Any, float]], ids: Ids) -> Adjacency:
+    ordered = sorted(edges)
+    others, weights = np.array([ids.find(id) for id, _ in ordered], np.uint32), np.array([w for _, w in ordered], float)
+    return Adjacency(*map(SharedArray.of, (np.array([0, len(edges)]), others, weights)))
+
+
+def run_vertex(
+    program: Program,
+    *,
+    id: Any = 0,
+    value: Any = UNSET,
+    superstep: int = 0,
+    messages: Iterable[Any] = (),
+    out_edges: Iterable[Any] = (),
+    in_edges: Iterable[Any] = (),
+    directed: bool = True,
+    num_vertices: int | None = None,
+    num_edges: int | None = None,
+    aggregated: Mapping[str, float] | None = None,
+    params: Mapping[str, Any] | None = None,
+    seed: int = 0,
+) -> Outcome:
+    """Call a program once, in Python and in this process, with the checks and the combiner of a real run.
+
+    Whatever the program raises is passed on as it is.
+
+    Parameters
+    ----------
+    value : optional
+        By default, the one that a vertex starts with.
+    out_edges, in_edges : ids, or ``(id, weight)`` pairs, or a dict of weights
+        The other ends. If not `directed`, give `out_edges` alone.
+    num_vertices, num_edges : int, optional
+        By default, as many as are named here.
+    aggregated : dict, optional
+        What ``v.aggregated`` gives.
+
+    Examples
+    --------
+    >>> import pregel
+    >>> @pregel.program(value=int, combine="max")
+    ... def largest(v, messages):
+    ...     v.value = max([v.value, *messages])
+    ...     v.send_to_neighbors(v.value)
+    >>> outcome = run_vertex(largest, value=3, messages=[5, 9], out_edges=[1, 2])
+    >>> outcome.value, outcome.sent, outcome.halted
+    (9, [(1, 9), (2, 9)], False)
+    """
+    if not isinstance(program, Program):
+        raise ProgramError(f"{brief(program)} is not a program: decorate the function with @pregel.program")
+    definition, outward, inward = program._definition, _pairs(out_edges), _pairs(in_edges)
+    if inward and not directed:
+        raise InputError("with directed=False, give every edge in out_edges")
+    for name in (aggregated or {}).keys() - definition.aggregators.keys():
+        raise InputError(unknown("aggregator", name, definition.aggregators))
+    named = [x for name, x in (params or {}).items() if getattr(program._parameters.get(name), "is_id", False)]
+    mentioned = [id, *(end for end, _ in outward + inward), *(x for x in named if x is not None)]
+    ids = Ids.of_series(id_column(mentioned, "id= and the edges", "id").unique().sort())
+    first, nothing = ids.rank(id) // 2, np.empty(0, np.int64)
+    part = Partition(first, first + 1, _adjacency(outward, ids), _adjacency(inward if directed else outward, ids))
+    sizes = (
+        len(ids) if num_vertices is None else num_vertices,
+        len(outward + inward) if num_edges is None else num_edges,
+    )
+    job = Assignment(
+        Shipped(definition, ""),
+        0,
+        [],
+        part,
+        ids,
+        *sizes,
+        directed,
+        Mail([], [], []),
+        None,
+        seed,
+        None,
+        nothing,
+        nothing,
+    )
+    world = _OpenWorld(job, definition, open_edges(part.outward), open_edges(part.inward))
+    empty = {name: NO_CONTRIBUTION[operation] for name, operation in definition.aggregators.items()}
+    world.superstep, world.partials = superstep, [list(empty.values())]
+    world.aggregated = tuple(map(float, (empty | dict(aggregated or {})).values()))
+    vertex, schema = Vertex(world), definition.value
+    if value is not UNSET:
+        vertex.value = value
+    elif schema is not None:
+        [vertex._value] = schema.to_objects(job.initial_values(schema), lambda: world.ids)
+    received, fold = (
+        tuple(map(world.check_message, messages)),
+        fold_for(definition.combine, definition.message, world.check_message),
+    )
+    parameters = Master(program, ids, params).changed_parameters()
+    assert parameters is not None
+    compute = functools.partial(definition.compute, **parameters.get().values)
+    visit = observe(compute, vertex, (fold(received),) if fold and len(received) > 1 else received)
+    mutations = [
+        (MUTATIONS[kind], other, *{ADD_EDGE: [weight], ADD_VERTEX: [new]}.get(kind, []))
+        for kind, _, other, weight, new in world.requests
+    ]
+    return Outcome(
+        visit.value, list(visit.sent), visit.halted, dict(zip(empty, world.partials[0], strict=True)), mutations
+    )

@@ -1,0 +1,145 @@
+"""Programs that change their graph, against the rules as plain Python."""
+
+import os
+import signal
+from collections import Counter, defaultdict
+from types import SimpleNamespace
+from typing import NamedTuple
+
+import pytest
+from faults import flip_a_bit
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from strategies import graphs
+
+import pregel
+from mapreduce.workers import children
+
+
+class Cell(NamedTuple):
+    total: int
+    friend: pregel.Id
+
+
+def churn(v, messages, salt):
+    total = (v.value.total * 3 + sum(m.total for m in messages) + 7 * v.num_edges + v.num_vertices + v.in_degree) % 1009
+    v.value = Cell(total, messages[-1].friend if messages else v.value.friend)
+    dice = (v.id * 31 + v.superstep * 17 + salt + total) % 11
+    v.send_to_neighbors(Cell(total, v.id))
+    if dice == 0:
+        v.remove_vertex(v.value.friend)
+    elif dice == 1:
+        v.remove_vertex(v.id)
+        v.add_vertex(v.id, Cell(5, v.id))
+    elif dice < 4:
+        v.add_vertex(total % 50 - 25, Cell(total, total % 50 - 25))
+        v.add_edge(total % 50 - 25, dice)
+    elif dice < 6:
+        for edge in v.out_edges[:2]:
+            v.remove_edge(edge.target)
+        v.remove_edge(10**6)
+    elif dice == 6:
+        v.send(v.value.friend, v.value)
+    if dice > 7:
+        v.vote_to_halt()
+
+
+def by_the_rules(ids, edges, directed, salt, limit):
+    values, awake, inbox, dropped = {id: Cell(0, id) for id in ids}, set(ids), {}, []
+    while len(dropped) < limit and (awake or inbox):
+        arcs = sorted(edges + [(b, a, w) for a, b, w in edges if a != b and not directed])
+        asked, outbox = defaultdict(list), defaultdict(list)
+        for id in sorted(awake | set(inbox)):
+            out = [SimpleNamespace(target=b) for a, b, _ in arcs if a == id]
+            v = SimpleNamespace(id=id, value=values[id], superstep=len(dropped), out_edges=out)
+            v.num_vertices, v.num_edges, v.in_degree = len(values), len(edges), sum(b == id for _, b, _ in arcs)
+            for name in ("remove_edge", "remove_vertex", "add_vertex", "add_edge"):
+                setattr(v, name, lambda *details, into=asked[name], id=id: into.append((id, *details)))
+            v.send = lambda target, message, outbox=outbox: outbox[target].append(message)
+            v.send_to_neighbors = lambda message, v=v: [v.send(edge.target, message) for edge in v.out_edges]
+            v.vote_to_halt = lambda id=id: awake.discard(id)
+            awake.add(id)
+            churn(v, inbox.get(id, []), salt)
+            values[id] = v.value
+        cut = {*asked["remove_edge"], *((b, a) for a, b in asked["remove_edge"] if not directed)}
+        for _, id in asked["remove_vertex"]:
+            values.pop(id, None)
+            awake.discard(id)
+        edges = [edge for edge in edges if edge[:2] not in cut and set(edge[:2]) <= values.keys()]
+        inbox = {id: messages for id, messages in outbox.items() if id in values}
+        dropped.append(sum(len(messages) for id, messages in outbox.items() if id not in values))
+        for _, id, value in asked["add_vertex"]:
+            if id not in values:
+                values[id] = value
+                awake.add(id)
+        edges += [edge for edge in asked["add_edge"] if set(edge[:2]) <= values.keys()]
+    return values, Counter(edge if directed else (*sorted(edge[:2]), edge[2]) for edge in edges), dropped
+
+
+def outcome(result):
+    return result.to_dict(), Counter(result.graph.edges().to_polars().rows()), [step.dropped for step in result.steps]
+
+
+@pytest.mark.parametrize("how", ["compiled", "python", "untyped"])
+@settings(max_examples=20)
+@given(graphs().filter(lambda drawn: isinstance(drawn[0][0], int)), st.integers(0, 10), st.sampled_from([0, 3]))
+def test_against_the_rules(how, drawn, salt, workers):
+    ids, edges, directed = drawn
+    graph = pregel.Graph.from_edges(edges, directed=directed, vertices=ids)
+    before, program = graph.edges().to_polars(), pregel.program(value=None if how == "untyped" else Cell)(churn)
+    options = {"values": {id: Cell(0, id) for id in ids}} if how == "untyped" else {"mode": how}
+    result = pregel.run(program, graph, params={"salt": salt}, max_supersteps=6, workers=workers, **options)
+    assert outcome(result) == by_the_rules(ids, edges, directed, salt, 6)
+    assert graph.ids == ids and graph.edges().to_polars().equals(before)
+    assert how == "untyped" or result.to_polars().rows() == [(id, *cell) for id, cell in result.to_dict().items()]
+
+
+def test_changes_survive_a_recovery_and_a_resume(mode, tmp_path):
+    graph, victims = pregel.read("sample:karate"), []
+    calm, struck = (pregel.program(value=Cell)(churn) for _ in range(2))
+
+    @struck.master
+    def strike(step):
+        if step.superstep == 2 and not victims:
+            victims.append(children.process_ids()[0])
+            os.kill(victims[0], signal.SIGKILL)
+
+    options = {"params": {"salt": 0}, "mode": mode, "watch": [0, 5]}
+    expected = pregel.run(calm, graph, max_supersteps=8, **options)
+    options |= {"checkpoint": tmp_path, "checkpoint_every": 2}
+    assert pregel.run(struck, graph, max_supersteps=5, workers=2, **options).recoveries == 1
+    flip_a_bit(max(tmp_path.glob("*/graph")))
+    with pytest.warns(UserWarning, match="damaged"):
+        resumed = pregel.run(struck, graph, max_supersteps=8, workers=3, **options)
+    assert resumed.resumed_from == 4 and outcome(resumed) == outcome(expected) and resumed.trace == expected.trace
+
+
+def test_text_ids_and_many_requests(mode):
+    @pregel.program(value=pregel.Id, combine="min")
+    def hub(v, messages):
+        if v.superstep == 0:
+            v.add_vertex("centre", v.id)
+            v.add_edge("centre")
+            v.remove_vertex("nobody")
+            for edge in v.out_edges:
+                v.remove_edge(edge.target)
+        v.vote_to_halt()
+
+    result = pregel.run(hub, pregel.read("sample:les_miserables", directed=True), mode=mode, workers=2)
+    assert result.to_dict()["centre"] == "Anzelma" and [step.active for step in result.steps] == [77, 1]
+    assert result.graph.edges().to_polars()["target"].to_list() == ["centre"] * 77
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda v, messages: v.add_edge(99), "at vertex 1, superstep 0\nadd_edge: no vertex has the id 99"),
+        (lambda v, messages: v.add_vertex("x", v.id), "'x' is not an id: this graph's are integers"),
+        (lambda v, messages: v.remove_edge(1.5), "1.5 is not an id"),
+        (lambda v, messages: v.add_edge(2, float("nan")), "NaN"),
+        (lambda v, messages: v.add_vertex(7, 8), "add_vertex .* no vertex has the id 8"),
+    ],
+)
+def test_bad_changes(mode, change, message):
+    with pytest.raises(pregel.ProgramError, match=message):
+        pregel.run(pregel.program(value=pregel.Id)(change), pregel.Graph.from_edges([(1, 2)]), mode=mode)
