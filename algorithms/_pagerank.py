@@ -149,5 +149,5 @@ def _run(
     if options.get("values") is not None:
         raise pregel.InputError("pagerank sets its own starting values")
     params |= {"weighted": bool(weighted), "personal": shares is not None}
-    values = None if shares is None else shares.with_columns(rank=0.0, heaviest=0.0, total=0.0)
-    return pregel.run(biased_rank, graph, params=params, **options | {"values": values})._field("rank", "rank")
+    options["values"] = None if shares is None else shares.with_columns(rank=0.0, heaviest=0.0, total=0.0)
+    return pregel.run(biased_rank, graph, params=params, **options)._field("rank", "rank")

@@ -69,22 +69,30 @@ def close(ours, theirs):
     np.testing.assert_allclose(ours, [theirs[vertex] for vertex in range(len(ours))], rtol=1e-5, atol=1e-9)
 
 
-def undirected():
+def triangles():
+    graphs = Graphs(directed=False)
+    theirs = graphs.networkx
+
+    def coefficients():
+        return nk.centrality.LocalClusteringCoefficient(graphs.networkit, turbo=True).run()
+
+    def shares():
+        """networkx's own `clustering` finds each triangle many times, where `triangles` finds it once."""
+        return {v: 2 * t / max(d * (d - 1), 1) for v, t in nx.triangles(theirs).items() for d in [theirs.degree(v)]}
+
+    yield graphs.row("Triangles", "triangles", {}, coefficients, lambda: nx.triangles(theirs), close)
+    yield graphs.row("Clustering", "clustering", {}, coefficients, shares, close)
+
+
+def cores():
+    graphs = Graphs(directed=False)
+    peers = lambda: nk.centrality.CoreDecomposition(graphs.networkit).run(), lambda: nx.core_number(graphs.networkx)
+    yield graphs.row("Core numbers", "core_numbers", {}, *peers, close)
+
+
+def labels():
     graphs = Graphs(directed=False)
     kit, theirs = graphs.networkit, graphs.networkx
-    counts = {}
-
-    def triangles():
-        counts.update(nx.triangles(theirs))
-        return counts
-
-    lcc = lambda: nk.centrality.LocalClusteringCoefficient(kit, turbo=True).run()  # noqa: E731
-    yield graphs.row("Triangles", "triangles", {}, lcc, triangles, close)
-    # networkx's own `clustering` takes many times as long as this.
-    shares = lambda: {v: 2 * t / max(d * (d - 1), 1) for v, t in triangles().items() for d in [theirs.degree(v)]}  # noqa: E731
-    yield graphs.row("Clustering", "clustering", {}, lcc, shares, close)
-    cores = lambda: nk.centrality.CoreDecomposition(kit).run()  # noqa: E731
-    yield graphs.row("Core numbers", "core_numbers", {}, cores, lambda: nx.core_number(theirs), close)
 
     def propagate():
         return nk.community.PLP(kit, updateThreshold=0, maxIterations=ROUNDS).run()
@@ -129,4 +137,4 @@ def directed():
     yield graphs.row("Personalised PageRank", "pagerank", {"personalization": shares}, *personal, close)
 
 
-BENCHMARKS = [undirected, directed]
+BENCHMARKS = [triangles, cores, labels, directed]

@@ -227,3 +227,13 @@ def test_every_algorithm_on_the_command_line(python, name):
     source = ["--param", "source=0"] * (name in ("bfs", "shortest_paths"))
     done = python("-m", "pregel", "run", name, "sample:karate", "--mode", "compiled", *source)
     assert len(done.stdout.splitlines()) == 35, done.stderr
+
+
+def test_cores_of_meshes_and_paths_beside_a_dense_part():
+    parts = nx.path_graph(3000), nx.grid_2d_graph(30, 40), nx.powerlaw_cluster_graph(500, 9, 0.5, 1), nx.empty_graph(2)
+    theirs = nx.disjoint_union_all([*parts, *map(nx.complete_graph, (4, 5, 30))])
+    result = core_numbers(Graph.from_networkx(theirs))
+    assert result.to_dict() == nx.core_number(theirs)
+    assert sum(step.active for step in result.steps) < 60 * len(theirs)
+    apart = nx.disjoint_union(nx.empty_graph(1), nx.complete_graph(9))
+    assert core_numbers(Graph.from_networkx(apart)).to_dict() == nx.core_number(apart)

@@ -80,14 +80,22 @@ class Kernel:
 
     def compile(self, *example: Any) -> cache.MachineCode:
         words = [0]
-        types = [_describe(argument, words) for argument in self._fixed]
-        self._places, self._last = [], list(example)
-        for argument in example:
-            self._places.append(len(words))
+        places, types = [], []
+        for argument in (*self._fixed, *example):
+            places.append(len(words))
             types.append(_describe(argument, words))
+        self._fixed_places, self._places, self._last = places, places[len(self._fixed) :], list(example)
         self._words = (ctypes.c_int64 * len(words))(*words)
         self._entry, self._code = _obtain(self._function, Product(tuple, tuple(types)))
         return self._code
+
+    def refix(self, at: int, argument: Any) -> None:
+        """Change a fixed argument to another of the same type, with no new look for machine code."""
+        self._fixed = (*self._fixed[:at], argument, *self._fixed[at + 1 :])
+        if self._entry is not None:
+            words: list[Any] = []
+            _describe(argument, words)
+            self._words[self._fixed_places[at] : self._fixed_places[at] + len(words)] = words
 
     def __call__(self, *arguments: Any) -> int:
         if self._entry is None:

@@ -14,6 +14,7 @@ from mapreduce.errors import ProgramError, blame, is_own, quote_code
 from ..compiler.errors import HEAP_FULL, OVERFLOW, Fault, Site
 from ..compiler.kernels import Kernel
 from ..compiler.primitives import Static
+from ..compiler.types import fits
 from ..id_table import empty_slots, table_over
 from ..partitions import block_shift
 from ..trace import Visit
@@ -32,7 +33,10 @@ from .sending import Stage
 from .structures import open_edges
 
 LARGEST_HEAP = 1 << 32  # for the lists, dicts and sets that one vertex makes in one superstep
-PASSED = (int, float, bool)
+
+
+def _is_passed(value: Any) -> bool:
+    return type(value) in (float, bool) or (type(value) is int and fits(value))
 
 
 class CompiledMode:
@@ -69,6 +73,7 @@ class CompiledMode:
         self._stage = self._new_stage(8 * compiled_vertex.POST_AFTER)
         self._heap = np.empty(1 << 20, np.uint8)
         self._parameters = Parameters({}, {})
+        self._is_open = False
         self._notes: list[str] = []
         self.visits: list[Visit] = []
         self._supply(self._combiner_ids, self.office.check_combiner())
@@ -94,7 +99,13 @@ class CompiledMode:
 
     def set_parameters(self, parameters: Parameters) -> None:
         """Raises `Unsupported` if the program does not compile with them."""
-        self._parameters = parameters
+        before, self._parameters = self._arguments(), parameters
+        types = list(map(type, self._arguments()))
+        if self._is_open and types == list(map(type, before)) and Static not in types:
+            for run in self._runs:
+                run.refix(2, self._arguments())
+            return
+        self._is_open = False
         self._bind()
         notes = self._notes = self._runs[0].compile(self.office.messages, 0).notes
         self._supply(self._ids, notes)
@@ -103,17 +114,21 @@ class CompiledMode:
         self._directions = [way for way, note in BROADCASTS.items() if note in notes]
 
     def open(self) -> None:
-        self.office.open_boards(self._directions)
-        self._bind()
+        if not self._is_open:
+            self.office.open_boards(self._directions)
+            self._bind()
+            self._is_open = True
 
-    def _bind(self) -> None:
+    def _arguments(self) -> tuple[Any, ...]:
         """Numbers and ids are passed in, so that changing one compiles nothing."""
         values, positions = self._parameters
-        arguments = tuple(
-            IdParameter(positions[name]) if name in positions else x if type(x) in PASSED else Static(x)
+        return tuple(
+            IdParameter(positions[name]) if name in positions else x if _is_passed(x) else Static(x)
             for name, x in values.items()
         )
-        program = Static(self._program.compute), Static(tuple(values)), arguments
+
+    def _bind(self) -> None:
+        program = Static(self._program.compute), Static(tuple(self._parameters.values)), self._arguments()
         state = self._world, self.office.inbox, self._values, self._progress, self._stage, self._heap, len(self._heap)
         self._runs = [Kernel(compiled_vertex.run_vertices, *program, *state, s.outbox) for s in self.office.senders]
 

@@ -21,8 +21,8 @@ from .protocol import Assignment, Delivery, Sent
 from .sending import CHUNK, HEADER, Board, Log, Outbox, Stage
 from .structures import Edges, Inbox, add_all, members, new_vertex_set, set_members
 
-# Up to this many messages, pushing in case it is wanted costs less than being asked to.
-PUSH_UNASKED = 2048
+# Up to this many messages, or this share of the edges, pushing in case it is wanted costs less than being asked to.
+PUSH_UNASKED, SHARE_UNASKED = 2048, 1 / 128
 WAYS = ((), (OUT,), (IN,), (OUT, IN))
 
 
@@ -52,7 +52,8 @@ class _MappedLog:
 class _Sender:
     """The sending side, for the even supersteps or for the odd ones."""
 
-    def __init__(self, outbox: Outbox, log: _MappedLog) -> None:
+    def __init__(self, outbox: Outbox, log: _MappedLog, num_edges: int) -> None:
+        self._unasked = max(PUSH_UNASKED, SHARE_UNASKED * num_edges)
         self.outbox, self._log, self._exact = outbox, log, outbox.is_exact()
         self._tally = outbox.tally.data  # which gives an item much faster than the array does
         self._bind()
@@ -103,7 +104,7 @@ class _Sender:
         in_log, on_board, ways, identity_sent = tally[sending.LOGGED : sending.IN_ORDER]
         messages = in_log + on_board
         logged = total = self._seal() if in_log else 0
-        push = push or on_board <= PUSH_UNASKED
+        push = push or on_board <= self._unasked
         if push and on_board:
             self._push()
             total = self._seal()
@@ -165,7 +166,9 @@ class PostOffice:
         self._tiles: dict[int, tiles.Tiles] = {}
         self.tile_segments = dict(job.partition.tiles)
         self._kernels: dict[Any, Kernel] = {}
-        self.senders = [_Sender(outbox, logs[job.worker]) for outbox, logs in zip(outboxes, self._logs, strict=True)]
+        self.senders = [
+            _Sender(outbox, logs[job.worker], job.num_edges) for outbox, logs in zip(outboxes, self._logs, strict=True)
+        ]
         self.sender = self.senders[0]
 
     def wake_all(self) -> None:
