@@ -71,7 +71,7 @@ def test_a_plot_keeps_ids_as_text(write, python, tmp_path, algorithm):
 
 
 def test_print_and_the_debugger(write, python):
-    body = "print('at', v.id); breakpoint(); v.vote_to_halt()"
+    body = "\n    ".join(["print('at', v.id)", "breakpoint()", "v.vote_to_halt()"])
     write(f"import pregel\n@pregel.program\ndef stop(v, messages):\n    {body}\n", "my.py")
     done = python("-m", "pregel", "run", "my.py", write("7 7\n"), "--workers", 0, input="p v.id * 6\nc\n")
     assert "at 7" in done.stderr and "42" in done.stderr and done.stdout == "id,value\n7,\n"
