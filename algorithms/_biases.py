@@ -6,22 +6,34 @@ import numpy as np
 
 import pregel
 from mapreduce.errors import brief
+from mapreduce.execution import OPTIONS
+from mapreduce.stages import recomputing, run_stage
 
 from ..engine.starting_values import checked_values
-from ..partitions import arcs
+from ..partitions import Partition, arcs
 from ..schema import Schema
 
 
-def check_weights(graph: pregel.Graph) -> None:
-    for part in graph._partitions:
-        weights = np.ones(0) if part.outward.weights is None else part.outward.weights.view()
-        if weights.min(initial=0) < 0 or weights.max(initial=0) == np.inf:
-            at = int(weights.argmin() if weights.min() < 0 else weights.argmax())
-            source, target = (brief(graph._ids[int(end[0])]) for end in arcs([part], at, at + 1, True)[:2])
-            raise pregel.InputError(
-                f"weighted PageRank needs weights that are finite and not negative, "
-                f"and the edge from {source} to {target} has {weights[at]:g}"
-            )
+def _bad_edge(part: Partition) -> tuple[Any, ...] | None:
+    weights = np.ones(0) if part.outward.weights is None else part.outward.weights.view()
+    if weights.min(initial=0) >= 0 and weights.max(initial=0) < np.inf:
+        return None
+    at = int(weights.argmin() if weights.min() < 0 else weights.argmax())
+    return tuple(column.item() for column in arcs([part], at, at + 1, True))
+
+
+def check_weights(graph: pregel.Graph, options: dict[str, Any]) -> None:
+    def find() -> list[Any]:
+        if graph._cluster is None:
+            return list(map(_bad_edge, graph._partitions))
+        plan = graph._execution({name: options.get(name) for name in OPTIONS}, 16 * graph.num_edges)
+        return run_stage(plan, "Checking the weights", _bad_edge, [(part,) for part in graph._partitioned(plan)])
+
+    for source, target, weight in filter(None, recomputing(find, graph._restore)):
+        raise pregel.InputError(
+            f"weighted PageRank needs weights that are finite and not negative, "
+            f"and the edge from {brief(graph._ids[source])} to {brief(graph._ids[target])} has {weight:g}"
+        )
 
 
 def restarts(graph: pregel.Graph, personalization: Any) -> Any:

@@ -120,7 +120,7 @@ def pagerank(
     check_graph_and_limit(graph, None)
     check_choice("weighted", weighted, (True, False))
     if weighted:
-        check_weights(graph)
+        check_weights(graph, options)
     bias = weighted and graph.describe().weighted, None if personalization is None else restarts(graph, personalization)
     if iterations is not None:
         if not isinstance(iterations, numbers.Integral) or not 0 <= iterations < 2**63:

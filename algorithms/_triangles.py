@@ -1,4 +1,4 @@
-"""Triangles and local clustering, as three MapReduce stages. A message for each wedge would exhaust memory.
+"""Triangles and local clustering, as MapReduce stages. A message for each wedge would exhaust memory.
 
 Each pair of neighbours is kept at the end with the lower degree, which leaves short lists and finds
 each triangle once. Its three sides are then credited to the vertices opposite them.
@@ -14,7 +14,6 @@ import numpy as np
 
 import pregel
 from mapreduce.arrays import SharedArray, working_array
-from mapreduce.execution import Execution
 from mapreduce.stages import recomputing, run_stage
 
 from ..compiler.kernels import Kernel
@@ -135,27 +134,31 @@ def _joined(pieces: tuple[SharedArray, ...], folder: str | None) -> SharedArray:
     return whole
 
 
+def _whole(lists: list[list[SharedArray]], folder: str | None) -> list[SharedArray]:
+    sizes, *others = zip(*lists, strict=True)
+    starts = SharedArray.of(np.cumsum(np.concatenate(([0], _joined(sizes, None).view()))))
+    return [starts, *(_joined(pieces, folder) for pieces in others)]
+
+
 def _run(graph: pregel.Graph, name: str, options: dict[str, Any]) -> pregel.Result:
     check_graph_and_limit(graph, options.pop("max_supersteps", None))
     for option in ("mode", "seed", "checkpoint", "checkpoint_every"):  # which could not change the result
         options.pop(option, None)
     if options.pop("values", None) is not None or len(options.pop("watch", ())):
         raise pregel.InputError(f"{name} is not a vertex program, and takes neither values= nor watch=")
-    plan = Execution.of(options, BYTES_PER_EDGE * graph.num_edges)
-    parts, folder, by_ways = graph._partitioned(plan), plan.folder_for(20 * graph.num_edges), name == "clustering"
+    plan = graph._execution(options, BYTES_PER_EDGE * graph.num_edges)
+    folder, by_ways = plan.folder_for(20 * graph.num_edges), name == "clustering"
 
     def count() -> tuple[Array, Array]:
+        parts = graph._partitioned(plan)
         degrees = np.concatenate(run_stage(plan, "Counting neighbours", _degrees, [(part,) for part in parts]))
         shared = SharedArray.of(degrees)
-        sizes, *lists = zip(
-            *run_stage(plan, "Ordering", _lists, [(part, shared, folder) for part in parts]), strict=True
-        )
-        starts = SharedArray.of(np.cumsum(np.concatenate(([0], _joined(sizes, None).view()))))
-        arrays = [starts, *(_joined(pieces, folder) for pieces in lists)]
+        lists = run_stage(plan, "Ordering", _lists, [(part, shared, folder) for part in parts])
+        [arrays] = run_stage(plan, "Joining", _whole, [(lists, folder)])
         tasks = [(arrays, by_ways, task, len(parts)) for task in range(len(parts))]
         return degrees.astype(float), np.sum([own.view() for own in run_stage(plan, "Closing", _totals, tasks)], axis=0)
 
-    degrees, totals = recomputing(count)
+    degrees, totals = recomputing(count, graph._restore)
     values = totals / np.maximum(degrees * (degrees - 1), 1) if by_ways else totals
     column = Column(values, Schema(float if by_ways else int), name)
     return pregel.Result(graph, column, "halted", [], "compiled", Cost(), plan.retries)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import os
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, BinaryIO
@@ -13,9 +12,10 @@ import polars as pl
 from .errors import InputError
 from .formats.encoders import Encoder
 from .formats.one_table import to_pipe
-from .io.output import PathLike, check_destination, whole_file
+from .io.output import check_destination, size_of, whole_file
+from .io.uris import PathLike, locate
 from .operators.expressions import check_columns
-from .planning import lineage, nodes, outputs
+from .planning import folders, lineage, nodes, outputs
 from .planning.flow import Flow
 from .planning.job import Job
 from .planning.planner import Planner, with_null_columns
@@ -32,16 +32,17 @@ class Results:
 
     def __iter__(self) -> Iterator[Any]:
         flow = self._kept.flow
-        for chunk in lineage.chunks_of(self._kept):
-            batch = recomputing(partial(_load, chunk, flow), partial(lineage.mend, self._kept))
-            yield from batch.iter_rows(named=True) if flow.is_table else batch
+        for chunks in lineage.chunk_lists(self._kept):
+            for at in range(len(chunks)):
+                batch = recomputing(partial(_load, chunks, at, flow), partial(lineage.mend, self._kept))
+                yield from batch.iter_rows(named=True) if flow.is_table else batch
 
     def __repr__(self) -> str:
         return f"<Results: {self.report}>"
 
 
-def _load(chunk: Chunk, flow: Flow) -> Batch:
-    return next(load_chunks([chunk], flow.empty))
+def _load(chunks: list[Chunk], at: int, flow: Flow) -> Batch:
+    return next(load_chunks([chunks[at]], flow.empty))
 
 
 def run(node: nodes.Node, options: dict[str, Any]) -> Results:
@@ -94,14 +95,17 @@ def write(
         raise InputError("bucket_by cannot be used with partition_by, or for plain text")
 
     def write_out(planner: Planner) -> Report:
-        (check_destination if named else outputs.check_folder)(path, planner.inputs)
+        if named:
+            check_destination(path, planner.inputs)
+        else:
+            folders.check_folder(path, planner.inputs, planner.job.execution)
         flow = planner.result() if encoder.format == "text" and not keys else _table_with(planner, keys)
         if not named:
             return planner.job.report(outputs.folder(planner.job, flow, path, encoder, partition_by, bucket_by))
         join_parts = outputs.one_file(planner.job, flow, encoder)
         with whole_file(path) as file:
             join_parts(file)
-        return planner.job.report(os.path.getsize(path))
+        return planner.job.report(size_of(locate(path)) or 0)
 
     return lineage.run_plan(node, options, write_out)
 
@@ -110,11 +114,11 @@ def write_store(node: nodes.Node, path: PathLike, key: str, options: dict[str, A
     from .store import write_bucket
 
     def write_out(planner: Planner) -> Report:
-        outputs.check_folder(path, planner.inputs)
+        folders.check_folder(path, planner.inputs, planner.job.execution)
         flow = _table_with(planner, [key])
         flow = outputs.bucketed(planner.job, flow, key, min(planner.job.partitions_for(flow.size), 64))
         return planner.job.report(
-            outputs.fill_folder(planner.job, flow, path, ".sqlite", partial(write_bucket, key), "store", key)
+            folders.fill_folder(planner.job, flow, path, ".sqlite", partial(write_bucket, key), "store", key)
         )
 
     return lineage.run_plan(node, options, write_out)

@@ -37,6 +37,18 @@ class SharedArray:
     def is_stored(self) -> bool:
         return isinstance(self._blob, Window)
 
+    @property
+    def is_mappable(self) -> bool:
+        return isinstance(self._blob, Window) and self._blob.is_mappable
+
+    @property
+    def is_far(self) -> bool:
+        return self._blob.far is not None
+
+    def brought_here(self) -> SharedArray:
+        """Where no node's loss can touch it."""
+        return self.of(self.read(0, len(self))) if self.is_far else self
+
     def part(self, start: int, stop: int) -> SharedArray:
         """Of a stored array, without a copy."""
         assert isinstance(self._blob, Window)

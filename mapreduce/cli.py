@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, BinaryIO
 import typer
 
 from .command_line import (
+    Cluster,
     Memory,
     Progress,
     Scratch,
@@ -53,6 +54,7 @@ def run(
     workers: Workers = None,
     memory: Memory = None,
     scratch: Scratch = None,
+    cluster: Cluster = None,
     worker_timeout: WorkerTimeout = None,
     progress: Progress = None,
 ) -> None:
@@ -62,6 +64,7 @@ def run(
         "workers": workers,
         "memory": memory,
         "scratch": scratch,
+        "cluster": cluster,
         "worker_timeout": worker_timeout,
         "progress": progress,
     }

@@ -20,6 +20,7 @@ Workers = Annotated[
 ]
 Memory = Annotated[str | None, typer.Option(help="The budget of each worker, such as 256MB.", rich_help_panel=PANEL)]
 Scratch = Annotated[str | None, typer.Option(help="Where temporary data goes.", rich_help_panel=PANEL)]
+Cluster = Annotated[str | None, typer.Option(help="A Ray cluster's address, or auto.", rich_help_panel=PANEL)]
 WorkerTimeout = Annotated[
     float | None,
     typer.Option(help="Seconds without a sign of life before a worker is replaced.", rich_help_panel=PANEL),

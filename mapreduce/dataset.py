@@ -13,7 +13,7 @@ import polars as pl
 from . import actions
 from .aggregates import Aggregate
 from .errors import InputError, brief, unknown
-from .io.output import PathLike
+from .io.uris import PathLike
 from .operators.expressions import parse
 from .planning import nodes
 from .report import Report
@@ -29,8 +29,8 @@ class Dataset:
     """Python records, or the rows of a table. It is lazy and immutable: each operation gives a new one.
 
     A row reaches a function as a dict, and dicts can go on to the table operations. Actions take
-    the execution options ``workers``, ``memory``, ``scratch`` and ``progress``; their result, and
-    its order, is the same for any number of workers.
+    the execution options ``workers``, ``memory``, ``scratch``, ``cluster``, ``worker_timeout`` and ``progress``;
+    their result, and its order, is the same for any number of workers.
 
     Examples
     --------

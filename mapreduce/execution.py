@@ -13,9 +13,10 @@ from pathlib import Path
 from typing import Any
 
 from .errors import InputError, brief, unknown
+from .extras import require
 from .workers import Pool, in_process, processes
 
-OPTIONS = ("workers", "memory", "scratch", "worker_timeout", "progress")
+OPTIONS = ("workers", "memory", "scratch", "cluster", "worker_timeout", "progress")
 MOST_WORKERS = 256
 DEFAULT_TIMEOUT = 20.0
 # Starting a worker costs about as much as reading this much text.
@@ -23,38 +24,68 @@ BYTES_WORTH_A_WORKER = 8 << 20
 UNITS = {"": 0, "k": 1, "m": 2, "g": 3, "t": 4}
 
 
+class _EachNodesOwn(str):
+    """The default scratch folder, which is the temporary folder of whichever process unpickles it."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _default_scratch, ()
+
+
+def _default_scratch() -> str:
+    return _EachNodesOwn(os.path.abspath(tempfile.gettempdir()))
+
+
 @dataclass
 class Execution:
     workers: int
     memory: int  # bytes for each worker
     scratch: str
-    worker_timeout: float
+    cluster: str | None
     progress: bool
+    pool: Pool
     retries: int = 0  # so far
 
     @classmethod
-    def of(cls, options: dict[str, Any], input_bytes: int) -> Execution:
-        """Check the user's options, and choose those left out for an input of this size."""
-        for name in options.keys() - OPTIONS:
-            raise TypeError(unknown("option", name, OPTIONS))
-        workers, memory, scratch, timeout, progress = map(options.get, OPTIONS)
-        if workers is None:
-            workers = min(usable_cores(), input_bytes // BYTES_WORTH_A_WORKER, MOST_WORKERS)
-            workers = workers if workers > 1 else 0
-        if not isinstance(workers, numbers.Integral) or not 0 <= int(workers) <= MOST_WORKERS:
-            raise InputError(f"workers must be a whole number from 0 to {MOST_WORKERS}, not {brief(workers)}")
-        scratch = os.path.abspath(scratch or tempfile.gettempdir())
-        if not os.path.isdir(scratch):
-            raise InputError(f"scratch must be a folder, and {brief(scratch)} is not")
+    def of(cls, options: dict[str, Any], input_bytes: int, held_on: str | None = None, held_by: int = 0) -> Execution:
+        """Check the user's options, and choose those left out for an input of this size.
+
+        An input that is `held_on` a cluster stays there, with the workers that it is `held_by` if it says.
+        """
+        scratch = cls.scratch_for(options)
+        asked, memory, _, cluster, timeout, progress = map(options.get, OPTIONS)
+        if asked is not None and not (isinstance(asked, numbers.Integral) and 0 <= int(asked) <= MOST_WORKERS):
+            raise InputError(f"workers must be a whole number from 0 to {MOST_WORKERS}, not {brief(asked)}")
         if timeout is not None and not (isinstance(timeout, numbers.Real) and float(timeout) > 0):
             raise InputError(f"worker_timeout must be a number of seconds above 0, not {brief(timeout)}")
+        if cluster is not None and not (cluster and isinstance(cluster, str)):
+            raise InputError(f'cluster must be a Ray address or "auto", not {brief(cluster)}')
+        if cluster and asked == 0:
+            raise InputError("workers=0 runs in this process, so it cannot go with cluster=")
         if progress is None:
             progress = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
-        budget = usable_memory() // 2 // max(int(workers), 1) if memory is None else parse_size(memory)
-        return cls(int(workers), budget, scratch, float(timeout or DEFAULT_TIMEOUT), bool(progress))
+        budget, timeout = memory is not None and parse_size(memory), float(timeout or DEFAULT_TIMEOUT)
+        workers, wanted = None if asked is None else int(asked), input_bytes // BYTES_WORTH_A_WORKER
+        pool: Pool
+        if cluster := cluster or (held_on if workers != 0 else None):
+            require("ray", "cluster=", "ray")
+            from .workers.cluster.pool import ClusterPool
 
-    def pool(self) -> Pool:
-        return processes.ProcessPool(self.workers, self.worker_timeout) if self.workers else in_process.InProcessPool()
+            pool = ClusterPool(cluster, workers, held_by or wanted, held_by or MOST_WORKERS, timeout, scratch)
+            return cls(pool.size, budget or pool.memory // 2, scratch, cluster, bool(progress), pool)
+        if workers is None:
+            workers = min(usable_cores(), wanted, MOST_WORKERS)
+            workers = workers if workers > 1 else 0
+        pool = processes.ProcessPool(workers, timeout) if workers else in_process.InProcessPool()
+        return cls(workers, budget or usable_memory() // 2 // pool.size, str(scratch), None, bool(progress), pool)
+
+    @staticmethod
+    def scratch_for(options: dict[str, Any]) -> str:
+        for name in options.keys() - OPTIONS:
+            raise TypeError(unknown("option", name, OPTIONS))
+        scratch = os.path.abspath(options["scratch"]) if options.get("scratch") else _default_scratch()
+        if not os.path.isdir(scratch):
+            raise InputError(f"scratch must be a folder, and {brief(scratch)} is not")
+        return scratch
 
     def folder_for(self, total_bytes: int) -> str | None:
         """Where shared data of this size goes: to scratch, or (None) to memory."""

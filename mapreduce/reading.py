@@ -12,7 +12,7 @@ from .dataset import Dataset
 from .errors import InputError, brief, check_choice
 from .formats import Options
 from .formats.files import check_format
-from .io.output import PathLike
+from .io.uris import PathLike
 from .planning import nodes
 
 Paths = PathLike | Iterable[PathLike]

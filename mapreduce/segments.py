@@ -1,12 +1,14 @@
 """Bytes that processes share: files with no name, so that no crash can leave one behind.
 
 A segment travels between processes as a file descriptor, and lasts while any of them holds it.
+On a cluster, one that is on another node is a `workers.cluster.far.FarSegment`.
 """
 
 from __future__ import annotations
 
 import mmap
 import os
+import pickle
 import resource
 import tempfile
 import threading
@@ -25,6 +27,8 @@ transit = _Transit()
 
 
 class Segment:
+    is_far = False
+
     def __init__(self, descriptor: int, folder: str | None = None) -> None:
         self.descriptor, self.folder = descriptor, folder
 
@@ -53,6 +57,9 @@ class Segment:
     @property
     def size(self) -> int:
         return os.fstat(self.descriptor).st_size
+
+    def is_lost(self) -> bool:
+        return False
 
     def reserve(self, size: int) -> None:
         """Grow to this size. Space is claimed now: a mapped page that is short of it would crash."""
@@ -93,6 +100,20 @@ class Segment:
             return bytearray()
         flags = mmap.MAP_SHARED | (getattr(mmap, "MAP_POPULATE", 0) if whole else 0)
         return mmap.mmap(self.descriptor, 0, flags, mmap.PROT_READ | (mmap.PROT_WRITE if writable else 0))
+
+
+def pickled(value: Any) -> tuple[bytes, list[Segment]]:
+    """The segments are left out of the pickle, to travel beside it."""
+    outer, transit.segments = transit.segments, []
+    try:
+        return pickle.dumps(value, pickle.HIGHEST_PROTOCOL), transit.segments
+    finally:
+        transit.segments = outer
+
+
+def any_lost(value: Any) -> bool:
+    """Whether some of it was on a node that is gone."""
+    return any(segment.is_lost() for segment in pickled(value)[1])
 
 
 def _received(index: int, folder: str | None) -> Segment:
@@ -145,10 +166,10 @@ class Blob:
             self._store += memoryview(data)
         self.size += size
 
-    def mend(self, offset: int, data: bytes) -> None:
-        """Put back bytes that were damaged, as only those in a segment can be."""
-        assert isinstance(self._store, Segment)
-        self._store.write(offset, data)
+    @property
+    def far(self) -> Any:
+        """Its segment, if that is on another node."""
+        return self._store if isinstance(self._store, Segment) and self._store.is_far else None
 
     def read_into(self, offset: int, buffer: Any) -> None:
         if isinstance(self._store, Segment):
@@ -158,8 +179,8 @@ class Blob:
 
     def read(self, offset: int, size: int) -> bytes:
         if isinstance(self._store, Segment):
-            with suppress(OSError):
-                if len(data := os.pread(self._store.descriptor, size, offset)) == size:  # at most 2 GiB
+            with suppress(OSError):  # `pread` gives at most 2 GiB
+                if not self.far and len(data := os.pread(self._store.descriptor, size, offset)) == size:
                     return data
             return bytes(self._store.read(offset, size))
         return bytes(self._store[offset : offset + size])

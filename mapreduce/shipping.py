@@ -18,7 +18,6 @@ from .errors import ProgramError, is_library, is_own
 
 T = TypeVar("T")
 _registry_lock = threading.Lock()
-_is_local: dict[str, bool] = {}
 
 
 class Shipped(Generic[T]):
@@ -85,15 +84,17 @@ def _pickled(value: Any) -> bytes:
     return file.getvalue()
 
 
-def _local_modules() -> list[Any]:
+@functools.cache
+def is_local(filename: str) -> bool:
+    return filename.endswith(".py") and not is_library(filename) and not is_own(filename)
+
+
+def local_modules() -> list[Any]:
     found = []
     for name, module in list(sys.modules.items()):
         filename = type(module) is type(sys) and vars(module).get("__file__")
-        if isinstance(filename, str) and name != "__main__" and module.__name__ == name:
-            if filename not in _is_local:
-                _is_local[filename] = filename.endswith(".py") and not is_library(filename) and not is_own(filename)
-            if _is_local[filename]:
-                found.append(module)
+        if isinstance(filename, str) and name != "__main__" and module.__name__ == name and is_local(filename):
+            found.append(module)
     return found
 
 
@@ -101,7 +102,7 @@ def dump(value: Any) -> bytes:
     """The user's own modules go by value: a worker that imported one would miss later changes to it."""
     with _registry_lock:
         registered = cloudpickle.list_registry_pickle_by_value()
-        modules = [module for module in _local_modules() if module.__name__ not in registered]
+        modules = [module for module in local_modules() if module.__name__ not in registered]
         for module in modules:
             cloudpickle.register_pickle_by_value(module)
         try:

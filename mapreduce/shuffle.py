@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -37,6 +38,19 @@ class MapOutput:
     def extents(self, first: int, last: int) -> list[list[int]]:
         """Where each run keeps the partitions from `first` up to `last`."""
         return self._index.view().reshape(-1, len(self.counts) + 1)[:, [first, last]].tolist()
+
+    def nearby(self, first: int, last: int, folder: str | None) -> MapOutput:
+        """With these partitions on this node. A few large transfers are far quicker than one for each read."""
+        if not self.rows.far:
+            return self
+        extents, near = self.extents(first, last), copy.copy(self)
+        near.rows, near._index = Blob(folder), SharedArray(np.int64)
+        before = np.cumsum([0, *(stop - start for start, stop in extents[:-1])])[:, None]
+        index = self._index.view().reshape(len(extents), -1)
+        near._index.append((index - index[:, [first]] + before).ravel())
+        for piece in self.rows.far.stream([(start, stop - start) for start, stop in extents]):
+            near.rows.append(piece)
+        return near
 
 
 def fetch(outputs: Sequence[MapOutput], first: int, last: int) -> Array:

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from .errors import Damaged, Error, notice
 from .execution import Execution
 from .progress import bar
-from .workers import MOST_TRIES
+from .workers import MOST_TRIES, NodeLost
 
 T = TypeVar("T")
 
@@ -24,17 +24,17 @@ def run_stage(
             results[index] = result
             advance(f"{len(results)}/{len(tasks)} tasks")
 
-        execution.retries += execution.pool().map(f"{title}: {detail}" if detail else title, function, tasks, finished)
+        execution.retries += execution.pool.map(f"{title}: {detail}" if detail else title, function, tasks, finished)
     return [results[index] for index in range(len(tasks))]
 
 
 def recomputing(work: Callable[[], T], mend: Callable[[], None] = lambda: None) -> T:
-    """Do some work, and do it again from its inputs if it finds that its temporary data is damaged."""
+    """Do some work, and do it again from its inputs if it finds that its temporary data is damaged or lost."""
     for _ in range(MOST_TRIES):
         try:
             return work()
         except Damaged as error:
-            cause = str(error)
+            cause, on_disk = str(error), not isinstance(error, NodeLost)
         notice(f"{cause}; computing it again")
         mend()
-    raise Error(f"{cause}, {MOST_TRIES} times over: the disk that holds scratch= may be failing")
+    raise Error(f"{cause}, {MOST_TRIES} times over{': the disk that holds scratch= may be failing' * on_disk}")

@@ -5,21 +5,24 @@ from __future__ import annotations
 import datetime
 import decimal
 import itertools
-import os
+import shutil
 import sqlite3
-from collections.abc import Iterator, Mapping
-from contextlib import closing
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
 import msgpack
 import xxhash
 
-from .errors import InputError, ProgramError, brief, printable
+from .errors import InputError, ProgramError, brief
 from .formats.manifest import load_manifest
-from .io.output import PathLike
+from .io.output import writing
+from .io.uris import PathLike, Uri, locate, shown
 from .operators.frames import Frames
 from .operators.keys import spelled, stable_hash
+from .scratch import private_folder
 from .spills import Spill
 
 # Rows are msgpack with these extensions, and never pickles, so a store from anyone is safe to open.
@@ -72,6 +75,7 @@ class Store(Mapping[Any, dict[str, Any]]):
     """What `Dataset.write_store` wrote: a read-only mapping from each key to its row.
 
     It keeps seeing the store as it was when opened, and can be used inside a job's functions.
+    One at a URI is downloaded first.
 
     Examples
     --------
@@ -84,14 +88,23 @@ class Store(Mapping[Any, dict[str, Any]]):
 
     def __init__(self, path: PathLike) -> None:
         self._databases: list[sqlite3.Connection] = []
-        self._path, manifest = Path(path).resolve(), load_manifest(path)
+        self._downloads, place = ExitStack(), locate(path)
+        self._path, manifest = place if isinstance(place, Uri) else place.resolve(), load_manifest(place)
         if manifest is None or manifest.format != "store":
-            raise InputError(f"{printable(os.fspath(path), None)}: this is not a store")
-        manifest.verify(path)
+            raise InputError(f"{shown(path)}: this is not a store")
+        manifest.verify(place)
         self._key = manifest.key
+        folder = self._download(self._path, manifest.files) if isinstance(self._path, Uri) else self._path
         for name in manifest.files:
-            uri = f"{(self._path / name).as_uri()}?immutable=1"
+            uri = f"{(folder / name).as_uri()}?immutable=1"
             self._databases.append(sqlite3.connect(uri, uri=True, check_same_thread=False))
+
+    def _download(self, origin: Uri, names: Iterable[str]) -> Path:
+        folder = self._downloads.enter_context(private_folder(tempfile.gettempdir()))
+        for name in names:
+            with writing(folder), (origin / name).open() as source, open(folder / Path(name).name, "wb") as copy:
+                shutil.copyfileobj(source, copy)
+        return folder
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Store, (self._path,)
@@ -102,6 +115,7 @@ class Store(Mapping[Any, dict[str, Any]]):
     def close(self) -> None:
         for database in self._databases:
             database.close()
+        self._downloads.close()
 
     __del__ = close
 
@@ -116,11 +130,11 @@ class Store(Mapping[Any, dict[str, Any]]):
             for (value,) in database.execute(sql, values):
                 yield value
         except sqlite3.DatabaseError as error:
-            raise InputError(f"{printable(str(self._path), None)}: the store cannot be read: {error}") from None
+            raise InputError(f"{shown(self._path)}: the store cannot be read: {error}") from None
 
     def _row(self, data: bytes) -> dict[str, Any]:
         if data[:4] != xxhash.xxh32_digest(data[4:]):
-            raise InputError(f"{printable(str(self._path), None)}: a row of the store is damaged")
+            raise InputError(f"{shown(self._path)}: a row of the store is damaged")
         return msgpack.unpackb(data[4:], ext_hook=lambda code, text: EXTENSIONS[code][2](text.decode()))
 
     def __getitem__(self, key: Any) -> dict[str, Any]:

@@ -10,9 +10,10 @@ from typing import Any, BinaryIO
 import xxhash
 
 from .errors import InputError
+from .io.sources import Source
 from .segments import Blob, Segment
 
-PAGE = 1 << 20
+PAGE, PAGES_AT_ONCE = 1 << 20, 16
 
 
 class PageWriter:
@@ -43,41 +44,84 @@ def _checked_pages(*version_of_a_file: Any) -> set[int]:
 
 @dataclass(frozen=True)
 class Pages:
-    name: str  # as errors show it
-    segment: Segment
+    source: Source  # whose content is a segment, if the file is held open
     size: int
     checksums: bytes
 
-    def check(self, start: int, stop: int) -> None:
-        status = os.fstat(self.segment.descriptor)
+    @property
+    def mappable(self) -> Segment | None:
+        content = self.source.content
+        return content if isinstance(content, Segment) and not content.is_far else None
+
+    def _check_page(self, page: int, data: Any) -> None:
+        if xxhash.xxh3_64_digest(data) != self.checksums[8 * page : 8 * page + 8]:
+            raise InputError(f"{self.source.name}: the file is damaged, in the megabyte from byte {page * PAGE:,}")
+
+    def check(self, segment: Segment, start: int, stop: int) -> None:
+        status = os.fstat(segment.descriptor)
         checked = _checked_pages(status.st_dev, status.st_ino, status.st_ctime_ns, status.st_size, self.checksums)
         for page in range(start // PAGE, -(-stop // PAGE)):
             if page not in checked:
                 try:
-                    data = os.pread(self.segment.descriptor, min(PAGE, self.size - page * PAGE), page * PAGE)
+                    data = os.pread(segment.descriptor, min(PAGE, self.size - page * PAGE), page * PAGE)
                 except OSError as error:
-                    raise InputError(f"{self.name}: {error.strerror}") from None
-                if xxhash.xxh3_64_digest(data) != self.checksums[8 * page : 8 * page + 8]:
-                    raise InputError(f"{self.name}: the file is damaged, in the megabyte from byte {page * PAGE:,}")
+                    raise InputError(f"{self.source.name}: {error.strerror}") from None
+                self._check_page(page, data)
                 checked.add(page)
+
+    def fetch(self, start: int, buffer: Any) -> None:
+        """From a file that cannot be mapped. The pages at both ends are read whole, to be checked."""
+        rest = memoryview(buffer)
+        with self.source.open() as file:
+            while rest:
+                page, skip = divmod(start, PAGE)
+                file.seek(page * PAGE)
+                pages = min(-(-(skip + len(rest)) // PAGE), PAGES_AT_ONCE)
+                data = memoryview(file.read(min(pages * PAGE, self.size - page * PAGE)))
+                for at in range(pages):
+                    self._check_page(page + at, data[at * PAGE : (at + 1) * PAGE])
+                count = min(len(data) - skip, len(rest))
+                rest[:count] = data[skip : skip + count]
+                rest, start = rest[count:], start + count
 
 
 class Window(Blob):
     """A stretch of such a file, which can only be read."""
 
+    far = None
+
     def __init__(self, pages: Pages, start: int, size: int) -> None:
         self._pages, self._start, self.size = pages, start, size
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Window, (self._pages, self._start, self.size)
+
+    @property
+    def is_mappable(self) -> bool:
+        return self._pages.mappable is not None
 
     def part(self, offset: int, size: int) -> Window:
         return Window(self._pages, self._start + offset, size)
 
     def read_into(self, offset: int, buffer: Any) -> None:
-        self._pages.check(self._start + offset, self._start + offset + len(buffer))
-        self._pages.segment.read_into(self._start + offset, buffer)
+        start = self._start + offset
+        if segment := self._pages.mappable:
+            self._pages.check(segment, start, start + len(buffer))
+            segment.read_into(start, buffer)
+        else:
+            self._pages.fetch(start, buffer)
 
     def read(self, offset: int, size: int) -> bytes:
         return bytes(self.part(offset, size).view())
 
     def view(self) -> Any:
-        self._pages.check(self._start, self._start + self.size)
-        return memoryview(self._pages.segment.map())[self._start : self._start + self.size]
+        if segment := self._pages.mappable:
+            self._pages.check(segment, self._start, self._start + self.size)
+            return memoryview(segment.map())[self._start : self._start + self.size]
+        return self._fetched
+
+    @functools.cached_property
+    def _fetched(self) -> memoryview:
+        data = bytearray(self.size)
+        self.read_into(0, data)
+        return memoryview(data).toreadonly()

@@ -12,8 +12,9 @@ from mapreduce.planning.flow import Flow, Task
 from mapreduce.planning.nodes import Ready
 from mapreduce.tally import running
 
+from .graph import Graph
 from .ids import Ids
-from .partitions import Partition, arcs
+from .partitions import Partition, arcs, holding
 
 EDGES_IN_A_TASK, EDGES_IN_A_BATCH = 1 << 21, 1 << 18
 
@@ -27,10 +28,21 @@ def _read(ids: Ids, partitions: Sequence[Partition], directed: bool, start: int,
         yield frame
 
 
-def edge_table(ids: Ids, partitions: Sequence[Partition], directed: bool, inputs: Sequence[str]) -> Dataset:
-    total = sum(len(part.outward.others) for part in partitions)
-    read = partial(_read, ids, partitions, directed)
-    tasks = [Task(partial(read, at, min(at + EDGES_IN_A_TASK, total))) for at in range(0, total or 1, EDGES_IN_A_TASK)]
-    kind = pl.String if ids.is_text else pl.Int64
+def _tasks(graph: Graph, total: int) -> Iterator[Task]:
+    for start in range(0, total or 1, EDGES_IN_A_TASK):
+        stop = min(start + EDGES_IN_A_TASK, total)
+        partitions, before = holding(graph._partitions, start, stop)
+        yield Task(partial(_read, graph._ids, partitions, graph.directed, start - before, stop - before))
+
+
+def edge_table(graph: Graph) -> Dataset:
+    total = sum(len(part.outward.others) for part in graph._partitions)
+    kind = pl.String if graph._ids.is_text else pl.Int64
     empty = pl.DataFrame(schema={"source": kind, "target": kind, "weight": pl.Float64})
-    return Dataset(Ready(Flow(tasks, 24 * total, "a graph's edges", True, empty, repeatable=True), tuple(inputs)))
+    flow = Flow(list(_tasks(graph, total)), 24 * total, "a graph's edges", True, empty, repeatable=True)
+
+    def restore() -> None:
+        graph._restore()
+        flow.tasks[:] = _tasks(graph, total)
+
+    return Dataset(Ready(flow, tuple(graph._inputs), None, graph._cluster, restore))

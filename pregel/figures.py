@@ -7,9 +7,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from mapreduce.errors import InputError, printable
+from mapreduce.errors import InputError
 from mapreduce.extras import require
-from mapreduce.io.output import PathLike, check_destination, whole_file
+from mapreduce.io.output import check_destination, whole_file
+from mapreduce.io.uris import PathLike, shown
 
 # Users' text must not be taken for mathematics.
 STYLE = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False, "legend.frameon": False}
@@ -19,9 +20,9 @@ def check_picture(path: PathLike, inputs: Iterable[PathLike] = ()) -> str:
     """Refuse, before any work, a picture that could not be made. Gives its format."""
     require("matplotlib", "a plot", "plot")
     check_destination(path, inputs)
-    format = os.path.splitext(path)[1][1:].lower()
+    format = os.path.splitext(shown(path))[1][1:].lower()
     if format not in ("png", "svg", "pdf"):
-        raise InputError(f"{printable(os.fspath(path), None)}: a plot's name must end in .png, .svg or .pdf")
+        raise InputError(f"{shown(path)}: a plot's name must end in .png, .svg or .pdf")
     return format
 
 

@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 import itertools
-from functools import cached_property
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-import xxhash
-
 from mapreduce.arrays import Array
+from mapreduce.errors import Error
 from mapreduce.execution import Execution
-from mapreduce.io.output import PathLike
-from mapreduce.stages import run_stage
+from mapreduce.io.uris import PathLike
+from mapreduce.segments import any_lost
+from mapreduce.stages import recomputing, run_stage
 
 from .description import Description
+from .digests import digest_on
 from .ids import Ids
 from .notebooks import html_table
-from .partitions import COPY_ROWS, Partition, balance, cut_partition, view_partition
+from .partitions import Partition, balance, cut_partition, overlapping, view_partition
 
 if TYPE_CHECKING:
     from mapreduce import Dataset
@@ -27,11 +27,22 @@ class Graph:
     """Vertices and edges, ready for `pregel.run`. Made by `pregel.read` or `Graph.from_edges`."""
 
     def __init__(
-        self, ids: Ids, partitions: list[Partition], costs: Array, description: Description, inputs: list[str]
+        self,
+        ids: Ids,
+        partitions: list[Partition],
+        costs: Array,
+        description: Description,
+        inputs: list[str],
+        cluster: str | None = None,
     ) -> None:
         self._ids, self._partitions, self._costs = ids, partitions, costs
-        self._description, self._inputs = description, inputs
+        self._description, self._inputs, self._cluster = description, inputs, cluster
         self._saved = partitions[0] if partitions[0].outward.others.is_stored else None
+        self._reload: Callable[[], Graph] | None = None  # from its source, if a cluster holds it
+        self._known_digest: str | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_reload": None}
 
     @classmethod
     def from_edges(
@@ -149,7 +160,7 @@ class Graph:
         """A `mapreduce.Dataset` of ``source``, ``target`` and ``weight``. An undirected edge appears once."""
         from .edge_table import edge_table
 
-        return edge_table(self._ids, self._partitions, self.directed, self._inputs)
+        return edge_table(self)
 
     def to_scipy(self) -> Any:
         """A `scipy.sparse.csr_array` of the weights, with rows in the order of `ids`. Parallel edges are added up."""
@@ -167,7 +178,7 @@ class Graph:
         """Write a file that `pregel.read` opens at once, at any size. It replaces only an earlier saved graph."""
         from .saved import save
 
-        save(self, path)
+        recomputing(lambda: save(self, path), self._restore)
 
     def _repr_html_(self) -> str:
         return html_table(repr(self)[1:-1], [], self._description._lines()[2:])
@@ -177,18 +188,33 @@ class Graph:
         weights = ", weighted" if self._description.weighted else ""
         return f"<Graph: {self.num_vertices:,} vertices, {self.num_edges:,} edges, {kind}{weights}>"
 
-    @cached_property
-    def _digest(self) -> str:
-        """Of the ids and the edges, however they are partitioned."""
-        degrees, others, weights = (xxhash.xxh3_128() for _ in range(3))
-        for edges in (part.outward for part in self._partitions):
-            degrees.update(np.diff(edges.starts.view()).data)
-            for digest, array in zip((others, weights), edges.arrays()[1:], strict=False):
-                for at in range(0, len(array), COPY_ROWS):
-                    digest.update(array.read(at, at + COPY_ROWS).data)
-        ids = [xxhash.xxh3_128(array.view().data) for array in self._ids.arrays()]
-        digests = b"".join(digest.digest() for digest in (*ids, degrees, others, weights))
-        return xxhash.xxh3_128_hexdigest(digests + bytes([self.directed]))
+    def _digest(self, execution: Execution | None = None) -> str:
+        """Of the ids and the edges, however they are partitioned. A cluster's workers read their own."""
+
+        def digest() -> str:
+            plan = execution if execution and execution.cluster and (self._cluster or self._saved) else None
+            return digest_on(plan, self._ids, self._partitioned(plan) if plan else self._partitions, self.directed)
+
+        self._known_digest = self._known_digest or recomputing(digest, self._restore)
+        return self._known_digest
+
+    def _restore(self) -> None:
+        """If some of its edges went with a node, get them again from where they came."""
+        far = [part for part in self._partitions if part.is_far]
+        for part in far:
+            if any_lost(part.tiles):
+                part.tiles.clear()
+        if not any_lost(far):
+            return
+        if self._saved:
+            self._partitions = [self._saved]
+        elif self._reload is None:
+            raise Error("a graph that a program changed was lost with a node: run the program again, and save it")
+        else:
+            again = self._reload()
+            if again._digest() != self._digest():
+                raise Error("part of the graph was lost with a node, and its source has changed since it was read")
+            self._partitions = again._partitions
 
     def _check_saved(self) -> None:
         """All of its file, now."""
@@ -199,18 +225,27 @@ class Graph:
     def _matrix(self, weighted: bool) -> Any:
         from .matrices import adjacency_matrix
 
-        return adjacency_matrix(self._partitions, weighted)
+        return recomputing(lambda: adjacency_matrix(self._partitions, weighted), self._restore)
+
+    def _execution(self, options: dict[str, Any], input_bytes: int) -> Execution:
+        """By default on the cluster that holds it, with a worker for each of the partitions there."""
+        held_by = len(self._partitions) if any(part.is_far for part in self._partitions) else 0
+        return Execution.of(options, input_bytes, self._cluster, held_by)
 
     def _partitioned(self, execution: Execution) -> list[Partition]:
         """One partition for each worker. A new layout replaces the old, so the edges are held once."""
-        partitions, count = self._partitions, execution.pool().size
-        if len(partitions) != count:
-            ranges = itertools.pairwise(balance(self._costs, self.num_vertices, count))
-            if self._saved:
-                partitions = [view_partition(self._saved, first, last) for first, last in ranges]
-            else:
-                folder = execution.folder_for(self.num_edges * (24 if self._description.weighted else 8))
-                tasks = [(partitions, first, last, folder) for first, last in ranges]
-                partitions = run_stage(execution, "Partitioning", cut_partition, tasks)
-            self._partitions = partitions
-        return partitions
+        old, count = self._partitions, execution.pool.size
+        mappable = self._saved is not None and self._saved.outward.others.is_mappable
+        if len(old) == count and (mappable or old[0] is not self._saved):
+            return old
+        ranges = itertools.pairwise(balance(self._costs, self.num_vertices, count))
+        if self._saved and mappable:
+            self._partitions = [view_partition(self._saved, first, last) for first, last in ranges]
+            return self._partitions
+        folder = execution.folder_for(self.num_edges * (24 if self._description.weighted else 8))
+        tasks = [(overlapping(old, first, last), first, last, folder) for first, last in ranges]
+        if execution.cluster and not (self._cluster or self._saved):  # it stays here, and the nodes get copies
+            self._partitions = list(itertools.starmap(cut_partition, tasks))
+        else:
+            self._partitions = run_stage(execution, "Partitioning", cut_partition, tasks)
+        return self._partitions

@@ -70,6 +70,12 @@ class Ids:
     def __getstate__(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in ("_numbers", "_text", "_slots")}
 
+    def brought_here(self) -> Ids:
+        """Where no node's loss can touch them."""
+        if not any(array.is_far for array in (*self.arrays(), self._slots) if array is not None):
+            return self
+        return Ids(*(array.brought_here() for array in self.arrays()))
+
     def arrays(self) -> list[SharedArray]:
         return [self._numbers] if self._text is None else [self._numbers, self._text]
 

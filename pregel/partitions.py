@@ -10,6 +10,7 @@ import numpy as np
 from mapreduce.arrays import Array, SharedArray
 from mapreduce.errors import Damaged, Error
 from mapreduce.segments import Segment
+from mapreduce.workers import NodeLost
 
 MOST_VERTICES = 2**32 - 2
 COPY_ROWS = 1 << 20
@@ -66,6 +67,10 @@ class Partition:
     inward: Adjacency
     tiles: dict[int, Segment] = field(default_factory=dict)  # by direction: those that a run has left for the next
 
+    @property
+    def is_far(self) -> bool:
+        return any(array.is_far for side in (self.outward, self.inward) for array in side.arrays())
+
     def own(self, vertices: Array) -> Array:
         """Those that are in this partition, counted from its first."""
         return vertices[(vertices >= self.first) & (vertices < self.last)] - self.first
@@ -75,12 +80,19 @@ class Partition:
         try:
             for array in self.outward.arrays() + ([] if self.inward is self.outward else self.inward.arrays()):
                 array.verify()
+        except NodeLost:
+            raise
         except Damaged:
             raise Error("the graph's edges in scratch were damaged: read the graph again") from None
 
 
+def overlapping(partitions: Sequence[Partition], first: int, last: int) -> Sequence[Partition]:
+    """Those with a vertex in this range; or any one, if it is empty."""
+    return [part for part in partitions if max(first, part.first) < min(last, part.last)] or partitions[:1]
+
+
 def cut_partition(old: Sequence[Partition], first: int, last: int, folder: str | None) -> Partition:
-    """A task that copies one range of vertices out of other partitions."""
+    """A task that copies one range of vertices out of the partitions that overlap it."""
 
     def copy(side: str) -> Adjacency:
         new = Adjacency.empty(old[0].outward.weights is not None, folder)
@@ -98,8 +110,7 @@ def cut_partition(old: Sequence[Partition], first: int, last: int, folder: str |
         return new
 
     for part in old:
-        if max(first, part.first) < min(last, part.last):
-            part.verify()
+        part.verify()
     outward = copy("outward")
     return Partition(first, last, outward, outward if old[0].inward is old[0].outward else copy("inward"))
 
@@ -116,9 +127,16 @@ def view_partition(whole: Partition, first: int, last: int) -> Partition:
     return Partition(first, last, outward, outward if whole.inward is whole.outward else view(whole.inward))
 
 
+def holding(partitions: Sequence[Partition], start: int, stop: int) -> tuple[Sequence[Partition], int]:
+    """Those with a range of the graph's out-edges, or else the last; and the number of edges before them."""
+    ends = np.cumsum([0, *(len(part.outward.others) for part in partitions)])
+    low = min(int(np.searchsorted(ends, start, "right")), len(partitions)) - 1
+    return partitions[low : max(int(np.searchsorted(ends, stop)), low + 1)], int(ends[low])
+
+
 def arcs(partitions: Sequence[Partition], start: int, stop: int, directed: bool) -> tuple[Array, Array, Array]:
-    """Dense sources, dense targets and weights, by their place in the whole graph however it is partitioned."""
-    pieces, before = [], 0
+    """Dense sources, dense targets and weights, by their place among the out-edges of these partitions."""
+    pieces, (partitions, before) = [], holding(partitions, start, stop)
     for part in partitions:
         edges, count = part.outward, len(part.outward.others)
         low, high = (min(max(edge - before, 0), count) for edge in (start, stop))

@@ -9,7 +9,7 @@ import numpy as np
 
 from mapreduce.arrays import Array
 from mapreduce.errors import printable
-from mapreduce.io.output import PathLike
+from mapreduce.io.uris import PathLike
 from mapreduce.terminal import cell_text
 
 from .figures import figure, plain_log_scale

@@ -12,7 +12,7 @@ import numpy as np
 from mapreduce.arrays import Array
 from mapreduce.errors import InputError, brief, unknown
 from mapreduce.extras import require
-from mapreduce.io.output import PathLike
+from mapreduce.io.uris import PathLike
 
 from .graph import Graph
 from .ids import Ids
@@ -37,12 +37,13 @@ class Superstep:
 
 @dataclass
 class Cost:
-    """What `pregel compare` shows of a run."""
+    """What the commands show of a run."""
 
     compile_seconds: float = 0.0
     bytes_shuffled: int = 0
     bytes_written: int = 0
     work: list[int] = field(default_factory=list)  # in each superstep: vertices run and messages sent, or rows read
+    bytes_between_nodes: list[int] = field(default_factory=list)  # in each superstep that was run, or run again
 
 
 @dataclass(frozen=True)

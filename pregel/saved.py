@@ -11,10 +11,11 @@ import numpy as np
 import xxhash
 
 from mapreduce.arrays import Array, SharedArray
-from mapreduce.errors import InputError, printable
+from mapreduce.errors import InputError
 from mapreduce.io.manifests import sealed, unsealed
-from mapreduce.io.output import PathLike, check_destination, whole_file
+from mapreduce.io.output import check_destination, whole_file
 from mapreduce.io.sources import Source
+from mapreduce.io.uris import PathLike, Uri, locate, shown
 from mapreduce.segments import Segment
 from mapreduce.stored import Pages, PageWriter, Window
 
@@ -36,14 +37,13 @@ TYPES = {
 }
 
 
-def check_replaceable(path: PathLike, inputs: Sequence[str]) -> None:
+def check_replaceable(path: PathLike | Uri, inputs: Sequence[str]) -> None:
     check_destination(path, inputs)
-    if os.path.isfile(path) and os.access(path, os.R_OK):
-        with open(path, "rb") as file:
+    place = locate(path)
+    if place.is_file() and (isinstance(place, Uri) or os.access(place, os.R_OK)):
+        with place.open() if isinstance(place, Uri) else open(place, "rb") as file:
             if file.read(len(MAGIC)) not in (MAGIC, b""):
-                raise InputError(
-                    f"{printable(os.fspath(path), None)}: this is not a saved graph, and will not be replaced"
-                )
+                raise InputError(f"{shown(path)}: this is not a saved graph, and will not be replaced")
 
 
 def _pieces(arrays: Sequence[SharedArray]) -> Iterator[Array]:
@@ -66,7 +66,7 @@ def _sections(graph: Graph) -> Iterator[tuple[str, Iterator[Array]]]:
             yield f"{way} {name}", _pieces([side.arrays()[at] for side in sides])
 
 
-def save(graph: Graph, path: PathLike) -> None:
+def save(graph: Graph, path: PathLike | Uri) -> None:
     check_replaceable(path, graph._inputs)
     for part in graph._partitions:
         part.verify()
@@ -85,19 +85,29 @@ def save(graph: Graph, path: PathLike) -> None:
         file.write(checksums + manifest + FOOTER.pack(len(manifest)))
 
 
-def open_saved(source: Source) -> Graph:
-    """Only the manifest is checked now. Each array is, before it is used."""
+def open_saved(source: Source, cluster: str | None = None) -> Graph:
+    """Only the manifest is checked now. Each array is, before it is used.
+
+    A local file is held open and mapped. At a URI or on a cluster, each worker copies its own edges from it.
+    """
     if source.compression:
         raise InputError(f"{source.name}: a saved graph cannot be opened through {source.compression}: unpack it")
-    segment = Segment(os.open(source.content, os.O_RDONLY)) if isinstance(source.content, str) else source.content
-    tail = bytes(segment.read(max(segment.size - LARGEST_MANIFEST, 0), min(segment.size, LARGEST_MANIFEST)))
-    length = FOOTER.size + int.from_bytes(tail[-FOOTER.size :], "little")
-    facts = unsealed(tail[-length : -FOOTER.size], VERSION, source.name) if length <= len(tail) else None
-    size = facts["size"] if facts else segment.size
-    checksums = bytes(segment.read(size, max(segment.size - length - size, 0)))
+    inputs, source = [source.location] if source.location else [], dataclasses.replace(source, encoding="utf-8")
+    if isinstance(source.content, str) and not cluster:
+        source = dataclasses.replace(
+            source, content=Segment(os.open(source.content, os.O_RDONLY), os.path.dirname(source.content))
+        )
+    with source.open() as file:
+        end = file.seek(0, os.SEEK_END)
+        file.seek(max(end - LARGEST_MANIFEST, 0))
+        tail = file.read()
+        length = FOOTER.size + int.from_bytes(tail[-FOOTER.size :], "little")
+        facts = unsealed(tail[-length : -FOOTER.size], VERSION, source.name) if length <= len(tail) else None
+        size = file.seek(facts["size"] if facts else end)
+        checksums = file.read(max(end - length - size, 0))
     if not facts or xxhash.xxh3_128_hexdigest(checksums) != facts["checksums"]:
         raise InputError(f"{source.name}: this is not a saved graph, or it is damaged or cut off")
-    pages, description = Pages(source.name, segment, size, checksums), Description(**facts["description"])
+    pages, description = Pages(source, size, checksums), Description(**facts["description"])
     arrays = {
         name: SharedArray.over(Window(pages, *at), TYPES[name.split()[-1]]) for name, at in facts["sections"].items()
     }
@@ -105,8 +115,6 @@ def open_saved(source: Source) -> Graph:
         Adjacency(arrays[f"{way} starts"], arrays[f"{way} others"], arrays.get(f"{way} weights"))
         for way in (("outward", "inward") if description.directed else ("outward",))
     ]
-    whole, inputs = Partition(0, description.num_vertices, sides[0], sides[-1]), [source.content]
-    costs = arrays["costs"].read(0, len(arrays["costs"]))
-    return Graph(
-        Ids(arrays["ids"], arrays.get("text")), [whole], costs, description, [x for x in inputs if isinstance(x, str)]
-    )
+    whole = Partition(0, description.num_vertices, sides[0], sides[-1])
+    ids, costs = Ids(arrays["ids"], arrays.get("text")), arrays["costs"].read(0, len(arrays["costs"]))
+    return Graph(ids, [whole], costs, description, inputs, cluster)

@@ -129,7 +129,7 @@ def run_vertex(
         ids,
         *sizes,
         directed,
-        Mail([], [], []),
+        Mail([], [], [], []),
         None,
         seed,
         None,

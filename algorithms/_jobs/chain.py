@@ -17,6 +17,7 @@ from mapreduce.errors import check_choice
 from mapreduce.execution import Execution
 from mapreduce.progress import bar
 from mapreduce.scratch import private_folder
+from mapreduce.sharing import check_shared
 
 from ...engine.running import check_graph_and_limit
 from ...result import Column, Cost, Superstep
@@ -66,7 +67,10 @@ class Chain:
 
     def along_edges(self, edges: mr.Dataset, senders: mr.Dataset) -> mr.Dataset:
         """Each edge of a sender, with its columns. Files are joined on the map side, if the senders fit there."""
-        fits = 64 * self._graph.num_vertices < Execution.of({**self._options, "workers": 8}, 0).memory
+        fits = (
+            64 * self._graph.num_vertices
+            < Execution.of({"memory": self._options.get("memory"), "workers": 8}, 0).memory
+        )
         broadcast = self._engine == "mapreduce" and fits
         return edges.join(senders, on="id", strategy="broadcast" if broadcast else "partitioned_hash")
 
@@ -107,9 +111,12 @@ def chain_of_jobs(graph: pregel.Graph, engine: str, options: dict[str, Any]) -> 
         raise pregel.InputError(f'{name}= needs engine="pregel"')
     if limit == 0:
         raise pregel.InputError(f'with engine="{engine}", max_supersteps must be 1 or more')
-    plan = Execution.of(options, BYTES_PER_EDGE * graph.num_edges)
+    plan = graph._execution(options, BYTES_PER_EDGE * graph.num_edges)
+    if engine == "mapreduce":
+        check_shared(plan, Path(plan.scratch), 'the files of engine="mapreduce" (scratch=)')
+    options |= {"workers": plan.workers, "cluster": plan.cluster, "progress": False}
     with private_folder(plan.scratch) as folder, bar(plan.progress, f"Running on {engine}", limit) as advance:
-        chain = Chain(graph, engine, limit, options | {"workers": plan.workers, "progress": False}, folder)
+        chain = Chain(graph, engine, limit, options, folder)
         chain.advance = advance
         yield chain
 

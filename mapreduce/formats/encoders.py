@@ -15,11 +15,11 @@ from typing import Any, BinaryIO
 import polars as pl
 from polars.io.plugins import register_io_source
 
-from ..errors import InputError, printable, unknown
+from ..errors import InputError, unknown
 from ..extras import require
 from ..io.kinds import SYNONYMS
-from ..io.output import PathLike
 from ..io.sources import COMPRESSED_SUFFIXES
+from ..io.uris import PathLike, shown
 from ..io.workbooks import write_workbook
 from ..operators.frames import Frames, gathered
 from ..spills import Batch
@@ -66,14 +66,12 @@ class Encoder:
     @classmethod
     def for_name(cls, path: PathLike, compression: str | None = None) -> Encoder | None:
         """What a file of this name holds, if its suffix says."""
-        stem, suffix = os.path.splitext(os.fspath(path).lower())
+        stem, suffix = os.path.splitext(shown(path).lower())
         outer = COMPRESSED_SUFFIXES.get(suffix)
         name = (os.path.splitext(stem)[1] if outer else suffix)[1:]
         name = {**SYNONYMS, "txt": "text", "log": "text"}.get(name, name)
         if outer and (name not in TEXT_FORMATS or compression not in (None, outer)):
-            raise InputError(
-                f"{printable(os.fspath(path), None)}: {suffix} fits only .csv, .tsv, .jsonl or .txt in {outer}"
-            )
+            raise InputError(f"{shown(path)}: {suffix} fits only .csv, .tsv, .jsonl or .txt in {outer}")
         return cls(name, outer or compression) if name in (*TEXT_FORMATS, *INNER_COMPRESSIONS) else None
 
     @property

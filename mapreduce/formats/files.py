@@ -14,8 +14,8 @@ import polars as pl
 
 from ..errors import InputError, printable, unknown
 from ..io.kinds import SYNONYMS, format_by_opening
-from ..io.output import PathLike
 from ..io.sources import Source, find_sources
+from ..io.uris import PathLike, Uri, locate, shown
 from ..io.workbooks import sheet_as_text
 from ..operators.expressions import cannot_fail, check_columns, inputs
 from ..operators.frames import conform
@@ -54,9 +54,10 @@ class Files:
         self.manifest: Manifest | None = None
         self._folder_values: dict[Source, dict[str, str | None]] = {}
         for path in [os.fspath(each) for each in paths]:
-            manifest = load_manifest(os.path.expanduser(path))
-            found = streams.get(path) or self._find(path, manifest, options, scratch)
-            if any(not isinstance(source.content, str) for source in found):
+            place = locate(os.path.expanduser(path))
+            manifest = load_manifest(place)
+            found = streams.get(path) or self._find(path, place, manifest, options, scratch)
+            if any(source.location is None for source in found):
                 streams[path] = found
             self.manifest = manifest if len(paths) == 1 else None
             self.sources += found
@@ -64,7 +65,7 @@ class Files:
             self._known = decode_schema(self.manifest.schema)
         else:
             self._known = {}
-        self.paths = [source.content for source in self.sources if isinstance(source.content, str)]
+        self.paths = [source.location for source in self.sources if source.location]
         self.format_name = options.format or self._common_format()
         self._given = options.schema or {}
         if FORMATS[self.format_name] in (Delimited, JsonLines):
@@ -82,15 +83,17 @@ class Files:
         manifest = self.manifest
         return bool(manifest and len(manifest.files) == len(self.sources) and manifest.key not in self._given)
 
-    def _find(self, path: str, manifest: Manifest | None, options: Options, scratch: str) -> list[Source]:
+    def _find(
+        self, path: str, place: Path | Uri, manifest: Manifest | None, options: Options, scratch: str
+    ) -> list[Source]:
         if manifest is not None:
             if manifest.format == "store":
-                raise InputError(f"{printable(path, None)}: this is a store; open it with mapreduce.Store")
-            manifest.verify(os.path.expanduser(path))
+                raise InputError(f"{shown(path)}: this is a store; open it with mapreduce.Store")
+            manifest.verify(place)
         found = [] if manifest and not manifest.files else find_sources(path, options.encoding, scratch)
-        if os.path.isdir(path):
+        if place.is_dir():
             for source in found:
-                folders = Path(os.path.relpath(source.name, path)).parent.parts
+                folders = Path(os.path.relpath(source.name, str(place))).parent.parts
                 pairs = [map(urllib.parse.unquote, folder.split("=", 1)) for folder in folders if "=" in folder]
                 self._folder_values[source] = {name: None if text == NULL_FOLDER else text for name, text in pairs}
         return found

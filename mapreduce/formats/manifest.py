@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import base64
 import json
-import os
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import polars as pl
 
-from ..errors import InputError, printable
-from ..io.output import PathLike
+from ..errors import InputError
+from ..io.output import size_of, whole_file
+from ..io.parts import MANIFEST
+from ..io.uris import Uri, shown
 
-NAME = "_manifest.json"
 VERSION = 1
 
 
@@ -24,26 +24,22 @@ class Manifest:
     schema: str | None = None  # an Arrow schema in base64
     key: str | None = None  # that the files are bucketed by: file `i` holds bucket `i`, sorted
 
-    def save(self, folder: Path) -> None:
-        with open(folder / NAME, "w", encoding="utf-8") as file:
-            json.dump({"mapreduce": VERSION, **asdict(self)}, file, indent=1)
-            file.flush()
-            os.fsync(file.fileno())
+    def save(self, folder: Path | Uri) -> None:
+        with whole_file(folder / MANIFEST) as file:
+            file.write(json.dumps({"mapreduce": VERSION, **asdict(self)}, indent=1).encode())
 
-    def verify(self, folder: PathLike) -> None:
+    def verify(self, folder: Path | Uri) -> None:
+        sizes = folder.files() if isinstance(folder, Uri) else {name: size_of(folder / name) for name in self.files}
         for name, size in self.files.items():
-            path = Path(folder, name)
-            if not path.is_file() or path.stat().st_size != size:
-                raise InputError(
-                    f"{printable(str(path), None)}: this part is missing, or has changed since it was written"
-                )
+            if sizes.get(name) != size:
+                raise InputError(f"{shown(folder / name)}: this part is missing, or has changed since it was written")
 
 
-def load_manifest(folder: PathLike) -> Manifest | None:
-    path = Path(folder, NAME)
+def load_manifest(folder: Path | Uri) -> Manifest | None:
+    path = folder / MANIFEST
     if not path.is_file():
         return None
-    name = printable(str(path), None)
+    name = shown(path)
     try:
         fields = json.loads(path.read_bytes())
         if not isinstance(fields, dict) or "mapreduce" not in fields:

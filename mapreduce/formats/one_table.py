@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import signal
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -10,8 +9,9 @@ from typing import BinaryIO
 
 import polars as pl
 
-from ..errors import InputError, printable
-from ..io.output import PathLike, check_destination, whole_file, writing
+from ..errors import InputError
+from ..io.output import check_destination, whole_file, writing
+from ..io.uris import PathLike, shown
 from ..operators.frames import sliced
 from .encoders import ROW_GROUP, Encoder
 
@@ -20,8 +20,8 @@ def encoder_for(path: PathLike, inputs: Iterable[PathLike] = ()) -> Encoder:
     check_destination(path, inputs)
     encoder = Encoder.for_name(path)
     if encoder is None:
-        name = printable(os.fspath(path), None)
-        raise InputError(f"{name}: the name must end in .csv, .tsv, .jsonl, .txt, .parquet, .orc, .arrow or .xlsx")
+        suffixes = ".csv, .tsv, .jsonl, .txt, .parquet, .orc, .arrow or .xlsx"
+        raise InputError(f"{shown(path)}: the name must end in {suffixes}")
     return encoder
 
 

@@ -6,45 +6,63 @@ import ctypes
 import os
 import secrets
 import stat
+import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from ..errors import Error, InputError, printable
+from ..errors import Error, InputError
 from ..scratch import clear_abandoned, lock, new_name, private_folder
+from .uris import PathLike, Uri, locate, shown
 
-PathLike = str | os.PathLike[str]
 
-
-def check_destination(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
+def check_destination(path: PathLike | Uri, inputs: Iterable[PathLike] = ()) -> None:
     """Refuse, before any work is done, a file that cannot or must not be written."""
-    name, target = printable(os.fspath(path), None), Path(path).resolve()
-    if target.is_dir():
+    name, target, sources = shown(path), locate(path), list(map(locate, inputs))
+    if isinstance(target, Uri):
+        target.check_root()
+        is_folder, is_input = bool(target.files()) if target.is_dir() else False, target in sources
+    else:
+        if not target.resolve().parent.is_dir():
+            raise InputError(f"{name}: the folder to write it in does not exist")
+        here = [source for source in sources if isinstance(source, Path) and os.path.exists(source)]
+        is_folder, is_input = target.is_dir(), target.exists() and any(map(target.samefile, here))
+    if is_folder:
         raise InputError(f"{name}: cannot write a file here, because it is a folder")
-    if not target.parent.is_dir():
-        raise InputError(f"{name}: the folder to write it in does not exist")
-    if target.exists() and any(os.path.exists(source) and target.samefile(source) for source in inputs):
+    if is_input:
         raise InputError(f"{name}: this is an input, and will not be overwritten")
 
 
 @contextmanager
-def whole_file(path: PathLike, durable: bool = True) -> Iterator[BinaryIO]:
+def whole_file(path: PathLike | Uri, durable: bool = True) -> Iterator[BinaryIO]:
     """A file that takes its name, and replaces an earlier one, only when the block ends well."""
-    is_stream = os.path.exists(path) and not os.path.isfile(path)  # a pipe or a device
-    with writing(path), open(path, "wb") if is_stream else _replacing(Path(path).resolve(), durable) as file:
+    target = locate(path)
+    if isinstance(target, Uri):
+        with writing(path), private_folder(tempfile.gettempdir()) as folder:
+            with open(folder / "draft", "wb") as draft:
+                yield draft
+            target.upload(folder / "draft")
+        return
+    is_stream = os.path.exists(target) and not os.path.isfile(target)  # a pipe or a device
+    with writing(path), open(target, "wb") if is_stream else _replacing(target.resolve(), durable) as file:
         yield file
 
 
 @contextmanager
-def writing(path: PathLike) -> Iterator[None]:
+def writing(path: PathLike | Uri) -> Iterator[None]:
     """Name the output, if the system refuses a write."""
     try:
         yield
     except BrokenPipeError:
         raise
     except OSError as error:
-        raise Error(f"cannot write {printable(os.fspath(path), None)}: {error.strerror or error}") from None
+        raise Error(f"cannot write {shown(path)}: {error.strerror or error}") from None
+
+
+def size_of(place: Path | Uri) -> int | None:
+    """None if it is not a file."""
+    return place.size() if isinstance(place, Uri) else place.stat().st_size if place.is_file() else None
 
 
 def sync(path: PathLike) -> None:

@@ -14,13 +14,16 @@ import sys
 import tempfile
 import zlib
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, BinaryIO
 
 from ..errors import InputError, printable
 from ..segments import Segment
-from .output import PathLike
+from .parts import uncommitted
+from .uris import PathLike, Uri, locate, shown
 
 
 def _open_zstd(file: BinaryIO) -> Any:
@@ -44,7 +47,7 @@ STANDARD_INPUT = "standard input"
 @dataclass(frozen=True)
 class Source:
     name: str  # as errors show it
-    content: str | Segment  # an absolute path, or the copy of a stream that can be read only once
+    content: str | Uri | Segment  # an absolute path, a URI, or the copy of a stream that can be read only once
     size: int
     compression: str | None
     encoding: str
@@ -55,6 +58,11 @@ class Source:
         """The format's suffix, under any for compression."""
         stem, suffix = os.path.splitext(self.name.lower())
         return self.suffix_of_content or (os.path.splitext(stem)[1] if suffix in COMPRESSED_SUFFIXES else suffix)
+
+    @property
+    def location(self) -> str | None:
+        """Which no output may replace. A stream has none."""
+        return None if isinstance(self.content, Segment) else str(self.content)
 
     @property
     def splittable(self) -> bool:
@@ -73,6 +81,11 @@ class Source:
     def open_raw(self) -> Any:
         """The bytes as they are stored."""
         return _open_raw(self.content)
+
+    def carried(self, scratch: str) -> Source:
+        """A copy that travels with a task."""
+        with self.open_raw() as file:
+            return replace(self, content=_copy(file, scratch))
 
     @contextmanager
     def open(self) -> Iterator[Any]:
@@ -97,10 +110,10 @@ class _Recoded:
         return self._reader.read(size, size).encode()
 
 
-def _open_raw(content: str | Segment) -> Any:
-    if isinstance(content, str):
-        return open(content, "rb")
-    return io.BufferedReader(_SegmentFile(content))
+def _open_raw(content: str | Uri | Segment) -> Any:
+    if isinstance(content, Segment):
+        return io.BufferedReader(_SegmentFile(content))
+    return content.open() if isinstance(content, Uri) else open(content, "rb")
 
 
 class _SegmentFile(io.RawIOBase):
@@ -120,7 +133,8 @@ class _SegmentFile(io.RawIOBase):
         return self._position
 
     def readinto(self, buffer: Any) -> int:
-        count = os.preadv(self._segment.descriptor, [buffer], self._position)
+        count = max(min(len(buffer), self._segment.size - self._position), 0)
+        self._segment.read_into(self._position, memoryview(buffer)[:count])
         self._position += count
         return count
 
@@ -129,14 +143,16 @@ def _cause(error: Exception) -> str:
     return "no such file" if isinstance(error, FileNotFoundError) else getattr(error, "strerror", None) or str(error)
 
 
-def find_sources(path: PathLike, encoding: str = "utf-8", scratch: str | None = None) -> list[Source]:
+def find_sources(path: PathLike | Uri, encoding: str = "utf-8", scratch: str | None = None) -> list[Source]:
     """The files of a path, folder or glob in name order, or standard input for `-`."""
     try:
         "".encode(encoding)
         encoding = codecs.lookup(encoding).name.removesuffix("-sig")
     except LookupError:
         raise InputError(f"unknown encoding {encoding!r}") from None
-    given = os.fspath(path)
+    if isinstance(place := locate(path), Uri):
+        return _remote_sources(place, encoding)
+    given = str(place if str(path).startswith("file://") else path)
     if given == "-":
         return [_source(STANDARD_INPUT, _copy(sys.stdin.buffer, scratch), encoding)]
     sources = []
@@ -152,10 +168,22 @@ def find_sources(path: PathLike, encoding: str = "utf-8", scratch: str | None = 
     return sources
 
 
+def _remote_sources(place: Uri, encoding: str) -> list[Source]:
+    files = place.data_files()
+    left = set() if place in files else uncommitted(files)
+    if not files.keys() - left:
+        place.check_root()
+        raise InputError(f"{shown(place)}: no such file, and no files found under it")
+    with ThreadPoolExecutor(16) as threads:  # each takes a request or two
+        return list(threads.map(lambda file: _source(str(file), file, encoding), (f for f in files if f not in left)))
+
+
 def _expand(pattern: str) -> list[str]:
     literal = os.path.lexists(pattern) or not glob.has_magic(pattern)
     matches = [pattern] if literal else sorted(glob.glob(pattern, recursive=True))
     files = [file for match in matches for file in _files_under(match)]
+    if files != [pattern] and (left := uncommitted(map(Path, files))):
+        files = [file for file in files if Path(file) not in left]
     if not files:
         raise InputError(f"{printable(pattern, None)}: no files found")
     return list(dict.fromkeys(files))
@@ -176,7 +204,7 @@ def _copy(stream: BinaryIO, scratch: str | None) -> Segment:
     return segment
 
 
-def _source(name: str, content: str | Segment, encoding: str) -> Source:
+def _source(name: str, content: str | Uri | Segment, encoding: str) -> Source:
     with _open_raw(content) as file:
         head, size = file.read(16), file.seek(0, os.SEEK_END)
     compression = next((kind for kind, (magic, _) in DECOMPRESSORS.items() if re.match(magic, head)), None)

@@ -110,7 +110,7 @@ class Job:
         self.story.append(f"stage {self._count}, {count} task{'s' * (count != 1)}: {name}")
         if self.explaining:
             return []
-        allowance = self.budget.memory * self.execution.pool().size // 4 // count
+        allowance = self.budget.memory * self.execution.pool.size // 4 // count
         sinks = sink if isinstance(sink, list) else [sink] * count
         tasks = [(task, own, self.budget.scratch, allowance) for task, own in zip(flow.tasks, sinks, strict=True)]
         outcomes = run_stage(self.execution, f"stage {self._count}", _run_task, tasks, name)

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 from ..errors import Damaged, Error
 from ..report import Report
+from ..segments import any_lost
 from ..spills import Chunk
 from ..stages import recomputing
 from .flow import Stored
@@ -65,7 +66,7 @@ def keep(node: Node, options: dict[str, Any], ending: str) -> tuple[Ready, Repor
 
     def store(planner: Planner) -> tuple[Ready, Report]:
         flow = replace(planner.job.store(planner.result(), ending), label="persisted data")
-        return Ready(flow, tuple(planner.inputs), lineage), planner.job.report()
+        return Ready(flow, tuple(planner.inputs), lineage, planner.job.execution.cluster), planner.job.report()
 
     ready, report = run_plan(node, options, store)
     lineage.kept.add(ready)
@@ -73,18 +74,24 @@ def keep(node: Node, options: dict[str, Any], ending: str) -> tuple[Ready, Repor
 
 
 def mend(plan: Node) -> None:
-    """Restore, in place, any kept data of a plan that is damaged."""
+    """Restore, in place, any kept data of a plan that is damaged or was on a lost node."""
     for node in plan.walk():
-        if isinstance(node, Ready) and node.lineage and (damaged := list(filter(_is_damaged, chunks_of(node)))):
-            again = {chunk.checksum: chunk for chunk in chunks_of(_recompute(node.lineage))}
-            for chunk in damaged:
-                if chunk.checksum not in again:
-                    raise Error("kept data was damaged, and cannot be restored: its job now gives other rows")
-                chunk.blob.mend(chunk.offset, again[chunk.checksum].read())
+        if isinstance(node, Ready) and node.restore:
+            node.restore()
+        if isinstance(node, Ready) and node.lineage and _is_spoilt(lists := chunk_lists(node)):
+            again = {chunk.checksum: chunk for own in chunk_lists(_recompute(node.lineage)) for chunk in own}
+            for chunks in lists:
+                chunks[:] = [again.get(chunk.checksum, chunk) for chunk in chunks]
+            if _is_spoilt([[chunk for chunk in chunks if chunk.checksum not in again] for chunks in lists]):
+                raise Error("kept data was damaged or lost, and cannot be restored: its job now gives other rows")
 
 
-def chunks_of(node: Ready) -> list[Chunk]:
-    return [chunk for task in node.flow.tasks if isinstance(task.source, Stored) for chunk in task.source.chunks]
+def chunk_lists(node: Ready) -> list[list[Chunk]]:
+    return [task.source.chunks for task in node.flow.tasks if isinstance(task.source, Stored)]
+
+
+def _is_spoilt(lists: list[list[Chunk]]) -> bool:
+    return any_lost(lists) or any(_is_damaged(chunk) for chunks in lists for chunk in chunks)
 
 
 def _is_damaged(chunk: Chunk) -> bool:

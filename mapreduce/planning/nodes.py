@@ -11,7 +11,7 @@ import polars as pl
 
 from ..aggregates import Aggregate
 from ..formats import Options
-from ..io.output import PathLike
+from ..io.uris import PathLike
 from .flow import Flow
 
 Function = Callable[..., Any]
@@ -47,6 +47,8 @@ class Ready(Node):
     flow: Flow
     inputs: tuple[str, ...]  # the files that it came from
     lineage: Any = None  # a `Lineage`, if a job made it
+    cluster: str | None = None  # that holds it, and where a job that reads it runs by default
+    restore: Callable[[], None] | None = None  # if no job made it: renews its tasks after a node is lost
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,30 +3,28 @@
 from __future__ import annotations
 
 import itertools
-import os
-import tempfile
 import urllib.parse
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import polars as pl
 
-from ..errors import InputError, printable
+from ..errors import InputError
 from ..formats.encoders import Encoder
 from ..formats.files import NULL_FOLDER
-from ..formats.manifest import NAME, Manifest, encode_schema, load_manifest
-from ..io.output import PathLike, sync, whole_folder, writing
+from ..io.output import sync
+from ..io.uris import PathLike
 from ..operators.frames import Frames
 from ..operators.partitioning import ByBucket
 from ..operators.sorting import Order, sort
 from ..spills import Batch, Chunk, Spill
 from .flow import Flow
+from .folders import Written, fill_folder
 from .job import Job
 
 BUCKETS = 16  # the same for every output, so that any two can be merged
-Written = dict[str, int]  # the size of each file
 
 
 def _encode(encoder: Encoder, spill: Spill, batches: Iterator[Batch]) -> list[Chunk]:
@@ -45,24 +43,6 @@ def one_file(job: Job, flow: Flow, encoder: Encoder) -> Callable[[BinaryIO], Non
         file.writelines(chunk.load() for part in parts for chunk in part)
 
     return join
-
-
-def check_folder(path: PathLike, inputs: Sequence[str]) -> None:
-    """Refuse, before any work, to replace anything but a file, an empty folder or an earlier output."""
-    name, target = printable(os.fspath(path), None), Path(path).resolve()
-    if not target.parent.is_dir():
-        raise InputError(f"{name}: the folder to write it in does not exist")
-    if any(Path(source).is_relative_to(target) for source in inputs):
-        raise InputError(f"{name}: this is, or holds, an input, and will not be overwritten")
-    if target.is_dir():
-        manifest = load_manifest(target)
-        ours = {NAME, *manifest.files} if manifest else set()
-        for entry in target.rglob("*"):
-            if str(entry.relative_to(target)) not in ours and not (manifest and entry.is_dir()):
-                stranger = printable(str(entry.relative_to(target)))
-                raise InputError(f"{name}: this folder will not be replaced, since no job wrote {stranger} in it")
-    elif target.exists() and not target.is_file():
-        raise InputError(f"{name}: this is not a file or a folder")
 
 
 def _write_part(encoder: Encoder, folder: Path, name: str, spill: Spill, batches: Iterator[Batch]) -> Written:
@@ -103,34 +83,6 @@ def bucketed(job: Job, flow: Flow, key: str, count: int = BUCKETS) -> Flow:
     if flow.partitioner != partitioner:
         flow, _ = job.shuffle(flow, partitioner, f"by {key}")
     return flow if flow.is_sorted else flow.then("sort", partial(sort, Order.ascending(key), job.budget))
-
-
-def _attempt(output: str, sink: Callable[..., Written], parent: Path, *arguments: Any) -> tuple[Path, Written]:
-    with writing(output):
-        folder = Path(tempfile.mkdtemp(dir=parent))
-        return folder, sink(folder, *arguments)
-
-
-def fill_folder(
-    job: Job, flow: Flow, path: PathLike, suffix: str, sink: Callable[..., Written], format: str, key: str | None
-) -> int:
-    """Each attempt writes in private, the winners' files are gathered, and the manifest comes last.
-
-    Gives the bytes written.
-    """
-    with whole_folder(path) as draft:
-        attempt = partial(_attempt, os.fspath(path), sink, draft.parent)
-        sinks: list[Any] = [partial(attempt, f"part-{at:05d}{suffix}") for at in range(len(flow.tasks))]
-        files: Written = {}
-        for private, written in job.run(flow, f"write {format}", sinks):
-            for name in written:
-                (draft / name).parent.mkdir(parents=True, exist_ok=True)
-                (private / name).rename(draft / name)
-            files |= written
-        files = dict(sorted(files.items()))
-        schema = None if flow.empty is None or format == "text" else encode_schema(flow.empty)
-        Manifest(format, files, schema, key).save(draft)
-    return sum(files.values())
 
 
 def folder(

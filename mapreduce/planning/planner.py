@@ -21,6 +21,7 @@ from ..formats.files import Files
 from ..operators import classic, expressions, records, tabulating
 from ..operators.frames import TypeClash, conforming, unify
 from ..scratch import clear_abandoned
+from ..sharing import check_inputs
 from ..shipping import Shipped
 from ..spills import weigh
 from . import grouping, joins, nodes, ordering, sources
@@ -44,7 +45,8 @@ def _ship(function: Any) -> Any:
 
 class Planner:
     def __init__(self, root: nodes.Node, options: dict[str, Any], explaining: bool = False) -> None:
-        scratch, every = Execution.of(options, 0).scratch, list(root.walk())
+        every = list(root.walk())
+        scratch, held_on = Execution.scratch_for(options), (n.cluster for n in every if isinstance(n, nodes.Ready))
         clear_abandoned(scratch)
         self._files = {n: Files(n.paths, n.options, scratch, n.streams) for n in every if isinstance(n, nodes.Scan)}
         self.root, self.columns = root, self._columns(root)
@@ -56,7 +58,10 @@ class Planner:
         size += sum(node.flow.size for node in every if isinstance(node, nodes.Ready))
         size += sum(weigh(node.items) for node in every if isinstance(node, nodes.Items))
         in_python = any(isinstance(node, nodes.Apply | nodes.MapReduce) for node in every)
-        execution = Execution.of(options, size * PYTHON_COST if in_python else size // 4)
+        execution = Execution.of(
+            options, size * PYTHON_COST if in_python else size // 4, next(filter(None, held_on), None)
+        )
+        check_inputs(execution, read)
         self.job = Job(execution, Budget.of(execution, options.get("memory") is not None), explaining)
 
     def _columns(self, node: nodes.Node) -> Names:

@@ -15,7 +15,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from ..errors import Error
-from ..segments import Segment, transit
+from ..segments import Segment, pickled, transit
 
 HEADER = struct.Struct("QQ")  # the pickle's size, and how many descriptors follow it
 BATCH = 250  # the most descriptors that one system call carries; each batch rides on one byte
@@ -32,11 +32,7 @@ class Message(NamedTuple):
 
     @classmethod
     def of(cls, value: Any) -> Message:
-        outer, transit.segments = transit.segments, []
-        try:
-            return cls(pickle.dumps(value, pickle.HIGHEST_PROTOCOL), transit.segments)
-        finally:
-            transit.segments = outer
+        return cls(*pickled(value))
 
     def value(self) -> Any:
         outer, transit.segments = transit.segments, self.segments

@@ -14,12 +14,12 @@ import struct
 import subprocess
 import sys
 import threading
-import time
 from collections.abc import Collection
 from contextlib import suppress
 
 from ..segments import allow_many_files
 from . import WorkerLost
+from .signs_of_life import LOOK_EVERY, Silence, processor_time
 
 START = """
 import sys
@@ -28,7 +28,6 @@ from mapreduce.workers.serving import serve
 serve({channel}, {lifeline})
 """
 ONE_THREAD = dict.fromkeys(("POLARS_MAX_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
-LOOK_EVERY = 0.2  # seconds between looks at a worker that is waited for
 
 
 class Child:
@@ -39,8 +38,7 @@ class Child:
         for option in (socket.SO_SNDTIMEO, socket.SO_RCVTIMEO):  # it may freeze in the middle of a message
             self.channel.setsockopt(socket.SOL_SOCKET, option, struct.pack("ll", 0, int(LOOK_EVERY * 1e6)))
         lifeline, self._lifeline = os.pipe()
-        self._clock: int | None = None
-        self._silence = self._last_look = 0.0
+        self._silence = Silence()
         path = [entry for entry in sys.path if isinstance(entry, str)]
         script = START.format(path=path, channel=theirs.fileno(), lifeline=lifeline)
         with theirs, open(lifeline, "rb", buffering=0):
@@ -51,6 +49,10 @@ class Child:
                 env=os.environ | ONE_THREAD,
                 start_new_session=True,  # Ctrl-C is for the driver to handle
             )
+
+    @property
+    def _name(self) -> str:
+        return f"worker process {self.process.pid}"
 
     def let_go(self) -> None:
         if self.channel.fileno() >= 0:
@@ -63,39 +65,24 @@ class Child:
         self.process.wait()
 
     def look(self, timeout: float) -> None:
-        """Raises `WorkerLost` if it is dead or frozen. A process that it forked can hold its socket open.
-
-        Any use of the processor is a sign of life. A worker has a thread that wakes often, so that shows
-        while it sleeps, and unlike a message it also shows during a long call into C.
-        """
+        """Raises `WorkerLost` if it is dead or frozen. A process that it forked can hold its socket open."""
         if self.process.poll() is not None:
             raise self.bury()
-        now, clock = time.monotonic(), _processor_time(self.process.pid)
-        waited = min(now - self._last_look, 2 * LOOK_EVERY)  # any more, and the driver was paused too
-        self._silence = self._silence + waited if clock is not None and clock == self._clock else 0.0
-        self._clock, self._last_look = clock, now
-        if self._silence > timeout:
+        if self._silence.seconds(processor_time(self.process.pid)) > timeout:
             self.stop()
-            raise WorkerLost(self.process.pid, f"gave no sign of life for {timeout:g} s", "See worker_timeout.")
+            raise WorkerLost(self._name, f"gave no sign of life for {timeout:g} s", "See worker_timeout.")
 
     def bury(self) -> WorkerLost:
         """Once its socket has closed."""
         with suppress(subprocess.TimeoutExpired):
             self.process.wait(1)
         self.stop()
-        pid, code = self.process.pid, self.process.returncode
+        code = self.process.returncode
         if code >= 0:
-            return WorkerLost(pid, f"exited with status {code}")
+            return WorkerLost(self._name, f"exited with status {code}")
         name = {number.value: number.name for number in signal.Signals}.get(-code, f"signal {-code}")
         advice = "That can mean that memory ran out: try fewer workers, or a lower memory= budget."
-        return WorkerLost(pid, f"was killed by {name}", advice if name in ("SIGKILL", "SIGABRT") else "")
-
-
-def _processor_time(pid: int) -> int | None:
-    if sys.platform == "linux":
-        with suppress(OSError):
-            return time.clock_gettime_ns(~pid << 3 | 2)  # the clock that `clock_getcpuclockid` names
-    return None
+        return WorkerLost(self._name, f"was killed by {name}", advice if name in ("SIGKILL", "SIGABRT") else "")
 
 
 _children: list[Child] = []

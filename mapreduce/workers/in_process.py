@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from . import Actors, Arguments
+from . import Actors, Arguments, OneMachine
 
 
-class InProcessPool:
+class InProcessPool(OneMachine):
     size = 1
 
     def map(

@@ -5,17 +5,21 @@ from __future__ import annotations
 import itertools
 import os
 import pickle
+import select
 import sys
-from collections.abc import Callable, Iterator, Sequence
+import time
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any
 
 from ..errors import Error
-from . import Actors, Arguments, WorkerLost, serving
-from .channel import Message
-from .children import ONE_THREAD, Child, hire
-from .rounds import Round
+from . import Actors, Arguments, OneMachine, WorkerLost, children, serving
+from .channel import Message, receive, send, wait
+from .children import ONE_THREAD, Child
+from .rounds import RemoteActors, Reply, Round
 from .scheduling import Schedule
+from .signs_of_life import LOOK_EVERY
 
 _tokens = itertools.count()
 
@@ -30,30 +34,9 @@ class _Context:
         return serving.follow_driver, (self._pickled,)
 
 
-def _ask_each(workers: Sequence[Child], requests: Sequence[Message], timeout: float) -> list[Any]:
-    """An error is raised once every earlier worker has replied, so that it is the same in every run."""
-    results: dict[Child, Any] = {}
-    failed: set[Child] = set()
-    with Round(timeout) as round_:
-        for worker, request in zip(workers, requests, strict=True):
-            round_.ask(worker, request)
-        for worker in workers:
-            while worker not in results:
-                if reply := round_.reply():
-                    results[reply.worker] = reply.result
-                    if not reply.succeeded:
-                        failed.add(reply.worker)
-                        worker = reply.worker if isinstance(reply.result, WorkerLost) else worker
-            if worker in failed:
-                round_.wind_down()
-                reply = None  # an error that its own traceback holds would keep the job's data alive
-                raise results.pop(worker)
-    return [results[worker] for worker in workers]
-
-
-class ProcessPool:
+class ProcessPool(OneMachine):
     def __init__(self, size: int, timeout: float) -> None:
-        self.size, self._timeout = size, timeout
+        self.size, self._round = size, partial(_Round, timeout)
 
     def map(
         self, title: str, function: Callable[..., Any], tasks: Sequence[Arguments], finished: Callable[[int, Any], None]
@@ -63,26 +46,88 @@ class ProcessPool:
         def request(task: int) -> Message:
             return Message.of((context, function, tasks[task]))
 
-        with Round(self._timeout) as round_:
+        with self._round() as round_:
             return Schedule(round_, self.size, title, len(tasks), request).run(finished)
 
     @contextmanager
     def actors(self, make: Callable[..., Any], arguments: Sequence[Arguments]) -> Iterator[Actors]:
-        workers, token, context = hire(self.size), next(_tokens), _Context()
+        workers, token, context = children.hire(self.size), next(_tokens), _Context()
         try:
             requests = [Message.of((context, serving.create, (token, make, each))) for each in arguments]
-            _ask_each(workers, requests, self._timeout)
-            yield _Actors(workers, token, self._timeout)
+            self._round().ask_each(workers, requests)
+            yield RemoteActors(workers, token, self._round)
         finally:
             alive = [worker for worker in workers if worker.process.poll() is None]
             with suppress(Error):
-                _ask_each(alive, [Message.of((None, serving.discard, (token,)))] * len(alive), self._timeout)
+                self._round().ask_each(alive, [Message.of((None, serving.discard, (token,)))] * len(alive))
 
 
-class _Actors:
-    def __init__(self, workers: list[Child], token: int, timeout: float) -> None:
-        self._workers, self._token, self._timeout = workers, token, timeout
+class _Round(Round):
+    _busy: dict[int, Child]
 
-    def call(self, method: str, *arguments: Any, only: Sequence[int] | None = None) -> list[Any]:
-        workers = self._workers if only is None else [self._workers[index] for index in only]
-        return _ask_each(workers, [Message.of((None, (self._token, method), arguments))] * len(workers), self._timeout)
+    def __init__(self, timeout: float) -> None:
+        self._timeout = timeout
+        self._busy = {}
+        self._lost: list[Reply] = []
+        self._poller = select.poll()
+        self._next_look = time.monotonic() + LOOK_EVERY
+
+    def __enter__(self) -> Round:
+        children.lock.acquire()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        try:
+            for worker in self._busy.values():
+                worker.stop()
+        finally:
+            children.lock.release()
+
+    def hire(self, count: int, besides: Collection[Child] = ()) -> list[Child]:
+        return children.hire(count, besides)
+
+    def ask(self, worker: Child, request: Message) -> None:
+        descriptor = worker.channel.fileno()
+        self._busy[descriptor] = worker
+        try:
+            send(worker.channel, request, partial(worker.look, self._timeout))
+            self._poller.register(descriptor, select.POLLIN)
+        except (OSError, WorkerLost) as error:
+            del self._busy[descriptor]
+            self._lost.append(_loss(worker, error))
+
+    def reply(self) -> Reply | None:
+        if time.monotonic() > self._next_look:
+            self._next_look = time.monotonic() + LOOK_EVERY
+            for descriptor, worker in list(self._busy.items()):
+                try:
+                    worker.look(self._timeout)
+                except WorkerLost as error:
+                    self._forget(descriptor)
+                    self._lost.append(_loss(worker, error))
+        if self._lost:
+            return self._lost.pop()
+        for descriptor, _ in wait(self._poller, LOOK_EVERY * 1000):
+            worker = self._busy[descriptor]
+            try:
+                message = receive(worker.channel, partial(worker.look, self._timeout))
+            except (EOFError, OSError, WorkerLost) as error:
+                self._forget(descriptor)
+                return _loss(worker, error)
+            self._forget(descriptor)
+            return Reply(worker, *message.value())
+        return None
+
+    def cancel(self, worker: Child) -> None:
+        if (descriptor := worker.channel.fileno()) in self._busy:
+            self._forget(descriptor)
+        self._lost = [reply for reply in self._lost if reply.worker is not worker]
+        worker.stop()
+
+    def _forget(self, descriptor: int) -> None:
+        self._poller.unregister(descriptor)
+        del self._busy[descriptor]
+
+
+def _loss(worker: Child, error: Exception) -> Reply:
+    return Reply(worker, False, error.with_traceback(None) if isinstance(error, WorkerLost) else worker.bury())

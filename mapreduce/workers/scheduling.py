@@ -1,4 +1,4 @@
-"""Deals a stage's tasks to worker processes, with a new attempt for one that is lost or slow."""
+"""Deals a stage's tasks to workers, with a new attempt for one that is lost or slow."""
 
 from __future__ import annotations
 
@@ -11,8 +11,7 @@ from typing import Any, NamedTuple
 from ..errors import Error, notice
 from . import MOST_TRIES, WorkerLost
 from .channel import Message
-from .children import Child, hire
-from .rounds import Reply, Round
+from .rounds import Reply, Round, Worker
 
 # A straggler has run for this long, and for this many times as long as most that have finished.
 PATIENCE_SECONDS, PATIENCE_RATIO = 2.0, 3.0
@@ -27,8 +26,8 @@ class Schedule:
     def __init__(self, round_: Round, size: int, title: str, count: int, request: Callable[[int], Message]) -> None:
         self._round, self._size, self._title, self._count, self._request = round_, size, title, count, request
         self._waiting = deque(range(count))
-        self._running: dict[Child, _Attempt] = {}
-        self._idle = hire(size)
+        self._running: dict[Worker, _Attempt] = {}
+        self._idle = self._round.hire(size)
         self._seconds: list[float] = []
         self._losses: Counter[int] = Counter()
         self._failed: dict[int, Error] = {}
@@ -52,11 +51,23 @@ class Schedule:
         return task < min(self._failed, default=self._count)
 
     def _deal(self) -> None:
-        while self._idle and (task := self._waiting.popleft() if self._waiting else self._straggler()) is not None:
+        while self._idle and (pair := self._next()):
+            worker, task = pair
             if self._matters(task):
-                worker = self._idle.pop(0)
+                self._idle.remove(worker)
                 self._running[worker], self._attempts = _Attempt(task, time.monotonic()), self._attempts + 1
                 self._round.ask(worker, self._request(task))
+
+    def _next(self) -> tuple[Worker, int] | None:
+        if not self._waiting:
+            return None if (task := self._straggler()) is None else (self._idle[0], task)
+        worker, task = self._match()
+        self._waiting.remove(task)
+        return worker, task
+
+    def _match(self) -> tuple[Worker, int]:
+        """An idle worker, and the waiting task for it."""
+        return self._idle[0], self._waiting[0]
 
     def _straggler(self) -> int | None:
         if not self._seconds or self._failed:
@@ -82,7 +93,7 @@ class Schedule:
                 self._round.cancel(twin)
                 del self._running[twin]
         if missing := self._size - len(self._idle) - len(self._running):
-            self._idle += hire(missing, besides=[*self._idle, *self._running])
+            self._idle += self._round.hire(missing, besides=[*self._idle, *self._running])
         return task
 
     def _lose(self, task: int, loss: WorkerLost, again: bool) -> None:

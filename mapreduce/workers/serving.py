@@ -14,7 +14,6 @@ import signal
 import socket
 import sys
 import threading
-import time
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
@@ -23,6 +22,7 @@ from typing import Any
 from ..errors import Error
 from ..segments import allow_many_files
 from .channel import Message, receive, send, wait
+from .signs_of_life import show_life
 
 _actors: dict[int, Any] = {}
 _discarded: list[Any] = []  # freed after the reply, since unmapping a graph takes a while
@@ -30,7 +30,7 @@ _discarded: list[Any] = []  # freed after the reply, since unmapping a graph tak
 
 def serve(descriptor: int, lifeline: int) -> None:
     _die_when_closed(lifeline)
-    threading.Thread(target=_show_life, daemon=True).start()
+    show_life()
     allow_many_files()
     channel = socket.socket(fileno=descriptor)
     channel.set_inheritable(False)
@@ -40,13 +40,13 @@ def serve(descriptor: int, lifeline: int) -> None:
     poller.register(channel, select.POLLIN)
     with suppress(EOFError, ConnectionError):
         while wait(poller):
-            reply = _answer(receive(channel))
+            reply = answer(receive(channel))
             send(channel, reply)
             del reply  # and with it, its segments
-            _discarded.clear()
+            free_discarded()
 
 
-def _answer(request: Message) -> Message:
+def answer(request: Message) -> Message:
     try:
         _, function, arguments = request.value()
         if type(function) is tuple:
@@ -58,12 +58,6 @@ def _answer(request: Message) -> Message:
         if isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM:
             return Message.of((False, Error("a worker ran out of memory: try fewer, or a lower memory= budget")))
         return Message.of((False, Error(f"a worker failed unexpectedly:\n{traceback.format_exc()}")))
-
-
-def _show_life() -> None:
-    """The driver watches this process's processor time."""
-    while True:
-        time.sleep(0.1)
 
 
 def _die_when_closed(lifeline: int) -> None:
@@ -103,3 +97,7 @@ def create(token: int, make: Callable[..., Any], arguments: tuple[Any, ...]) -> 
 
 def discard(token: int) -> None:
     _discarded.append(_actors.pop(token, None))
+
+
+def free_discarded() -> None:
+    _discarded.clear()

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import re
 import secrets
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Collection, Iterable
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from mapreduce.errors import printable, warn
+from mapreduce.errors import warn
 from mapreduce.io.manifests import sealed, unsealed
 from mapreduce.io.output import sync, writing
+from mapreduce.io.uris import Uri, shown
+from mapreduce.scratch import locked
 
 from .parts import write_part
 
@@ -22,7 +24,7 @@ FILE_NAME = re.compile(r"manifest|master|graph|part-\d{5}")
 
 
 class Checkpoint(NamedTuple):
-    path: Path
+    path: Path | Uri
     facts: dict[str, Any]  # its manifest
 
     @property
@@ -30,59 +32,74 @@ class Checkpoint(NamedTuple):
         return self.facts["supersteps"]
 
 
-def _ours(folder: Path) -> list[Path]:
-    paths = (path for path in folder.iterdir() if FOLDER_NAME.fullmatch(path.name))
-    return sorted(path for path in paths if path.is_dir() and not path.is_symlink())
+def new_name(supersteps: int) -> str:
+    return f"superstep-{supersteps:09d}-{secrets.token_hex(4)}"
 
 
-def list_checkpoints(folder: Path) -> list[Checkpoint]:
-    """Oldest first."""
+def seal(facts: dict[str, Any]) -> bytes:
+    return sealed("pregel checkpoint", VERSION, facts)
+
+
+def sound(manifests: Iterable[tuple[Path | Uri, bytes]]) -> list[Checkpoint]:
     found = []
-    for path in (path for path in _ours(folder) if path.suffix != DRAFT):
-        data = b""
-        with suppress(FileNotFoundError):
-            data = (path / MANIFEST).read_bytes()
-        if facts := unsealed(data, VERSION, path):
+    for path, data in manifests:
+        if facts := unsealed(data, VERSION, shown(path)):
             found.append(Checkpoint(path, facts))
         else:
             warn_of_damage(path, "its manifest is not as it was written")
     return found
 
 
-def warn_of_damage(path: Path, cause: str) -> None:
-    warn(f"the checkpoint {printable(str(path), None)} is damaged ({cause}), so the run falls back to before it")
+def warn_of_damage(path: Path | Uri, cause: str) -> None:
+    warn(f"the checkpoint {shown(path)} is damaged ({cause}), so the run falls back to before it")
 
 
-@contextmanager
-def draft(folder: Path, supersteps: int) -> Iterator[Path]:
-    """Where the parts go. It is removed, unless the block has finished it."""
-    path = folder / f"superstep-{supersteps:09d}-{secrets.token_hex(4)}{DRAFT}"
-    try:
-        with writing(path):
-            path.mkdir(0o700)
-        yield path
-    finally:
-        _remove(path)
+class Folder:
+    """On a file system, where a checkpoint comes to exist by being renamed."""
 
+    def __init__(self, path: Path) -> None:
+        self.path = path
 
-def finish(draft: Path, facts: dict[str, Any]) -> Checkpoint:
-    write_part(draft / MANIFEST, {MANIFEST: sealed("pregel checkpoint", VERSION, facts)})
-    with writing(draft):
-        sync(draft)
-        path = draft.rename(draft.with_suffix(""))
-        sync(path.parent)
-    return Checkpoint(path, facts)
+    def claim(self) -> AbstractContextManager[Any]:
+        """Raises `BlockingIOError` if another run is using it."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        return locked(self.path)
 
+    def _ours(self) -> list[Path]:
+        paths = (path for path in self.path.iterdir() if FOLDER_NAME.fullmatch(path.name))
+        return sorted(path for path in paths if path.is_dir() and not path.is_symlink())
 
-def keep_only(folder: Path, kept: Collection[Path]) -> None:
-    for path in _ours(folder):
-        if path not in kept:
-            with suppress(OSError):  # as a draft, so that a half-removed one is not taken for damaged
-                _remove(path.rename(path.with_suffix(DRAFT)))
+    def _finished(self) -> list[Path]:
+        return [path for path in self._ours() if path.suffix != DRAFT]
 
+    def checkpoints(self) -> list[Checkpoint]:
+        """Oldest first."""
+        manifests = (path / MANIFEST for path in self._finished())
+        return sound((file.parent, file.read_bytes() if file.exists() else b"") for file in manifests)
 
-def clear_drafts(folder: Path) -> None:
-    keep_only(folder, [path for path in _ours(folder) if path.suffix != DRAFT])
+    def add(self, supersteps: int, write_parts: Callable[[Path], dict[str, Any]]) -> Checkpoint:
+        """`write_parts(folder)` gives the facts for the manifest."""
+        draft = self.path / f"{new_name(supersteps)}{DRAFT}"
+        try:
+            with writing(draft):
+                draft.mkdir(0o700)
+            write_part(draft / MANIFEST, {MANIFEST: seal(facts := write_parts(draft))})
+            with writing(draft):
+                sync(draft)
+                path = draft.rename(draft.with_suffix(""))
+                sync(self.path)
+            return Checkpoint(path, facts)
+        finally:
+            _remove(draft)
+
+    def keep_only(self, kept: Collection[Path | Uri]) -> None:
+        for path in self._ours():
+            if path not in kept:
+                with suppress(OSError):  # as a draft, so that a half-removed one is not taken for damaged
+                    _remove(path.rename(path.with_suffix(DRAFT)))
+
+    def clear_drafts(self) -> None:
+        self.keep_only(self._finished())
 
 
 def _remove(path: Path) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from mapreduce.errors import InputError, brief
+from mapreduce.execution import Execution
 
 from ..definition import Program
 from ..graph import Graph
@@ -19,7 +20,9 @@ def _declared(schema: Schema | None) -> Any:
 
 
 class Identity:
-    def __init__(self, program: Program, graph: Graph, params: Mapping[str, Any], starting: Any, seed: int) -> None:
+    def __init__(
+        self, program: Program, graph: Graph, params: Mapping[str, Any], starting: Any, seed: int, plan: Execution
+    ) -> None:
         definition, code = program._definition, Survey()
         try:
             types = _declared(definition.value), _declared(definition.message)
@@ -33,7 +36,7 @@ class Identity:
                 "params": {name: [code.digest(value), brief(value)] for name, value in params.items()},
                 "values": code.digest(starting),
                 "seed": brief(seed),
-                "graph": [graph._digest, repr(graph)],
+                "graph": [graph._digest(plan), repr(graph)],
                 "python": sys.version,
             }
             code.constants_only = True  # a master may keep a log, and its state belongs in `params`

@@ -10,13 +10,15 @@ from typing import Any
 
 from mapreduce.errors import Error, InputError, printable, warn
 from mapreduce.execution import Execution
-from mapreduce.io.output import PathLike
-from mapreduce.scratch import locked, private_folder
+from mapreduce.io.uris import PathLike, Uri, locate, shown
+from mapreduce.scratch import private_folder
+from mapreduce.sharing import check_shared
+from mapreduce.stages import recomputing
 from mapreduce.workers import WorkerLost
 
-from . import folder
-from .folder import Checkpoint
+from .folder import Checkpoint, Folder, warn_of_damage
 from .identity import Identity
+from .remote import RemoteFolder
 
 # A checkpoint is due after this many times what it will cost, and no sooner than after so many seconds.
 SPACING, SHORTEST_GAP, SHORTEST_GAP_AFTER_A_LOSS = 30, 2.0, 0.5
@@ -25,8 +27,8 @@ FIXED_SECONDS, BYTES_PER_SECOND = 0.01, 200e6  # a cautious guess at the cost
 
 class Keeper:
     def __init__(self, stack: ExitStack, plan: Execution, every: int | None) -> None:
-        self._stack, self._scratch, self._every = stack, plan.scratch, every
-        self._folder: Path | None = None
+        self._stack, self._plan, self._every = stack, plan, every
+        self._folder: Folder | RemoteFolder | None = None
         self._identity: Identity | None = None
         self._kept: list[Checkpoint] = []
         self._writes = plan.workers > 0  # without workers, none can be lost
@@ -34,11 +36,11 @@ class Keeper:
 
     def use_folder(self, given: PathLike, identity: Identity, mode: str, limit: int | None) -> None:
         """Refuses a folder that is another run's."""
-        path, name = Path(given).expanduser().absolute(), printable(str(given), None)
+        place, name = locate(given), shown(given)
+        folder = RemoteFolder(place) if isinstance(place, Uri) else Folder(place.expanduser().absolute())
         try:
-            path.mkdir(parents=True, exist_ok=True)
-            self._stack.enter_context(locked(path))
-            found = folder.list_checkpoints(path)
+            self._stack.enter_context(folder.claim())
+            found = folder.checkpoints()
         except BlockingIOError:
             raise InputError(f"{name}: another run is using this checkpoint folder") from None
         except OSError as error:
@@ -53,8 +55,9 @@ class Keeper:
                 raise InputError(
                     f"{name}: this checkpoint is from another run\n{lines}Name another folder, or delete it."
                 )
-        folder.clear_drafts(path)
-        self._folder, self._identity = path, identity
+        recomputing(lambda: check_shared(self._plan, folder.path, "checkpoints"))
+        folder.clear_drafts()
+        self._folder, self._identity = folder, identity
         self._kept = [checkpoint for checkpoint in found if limit is None or checkpoint.supersteps <= limit]
         self._writes = len(self._kept) == len(found)  # a shorter run must not displace a longer one's work
 
@@ -63,11 +66,16 @@ class Keeper:
         return self._kept[-1] if self._kept else None
 
     @property
+    def is_shared(self) -> bool:
+        """Whether the workers reach the folder. If not, their parts go by way of the driver."""
+        return self._identity is not None or self._plan.cluster is None
+
+    @property
     def known(self) -> dict[str, Any]:
         return self._identity.known if self._identity else {}
 
     def reject_latest(self, cause: str) -> None:
-        folder.warn_of_damage(self._kept.pop().path, cause)
+        warn_of_damage(self._kept.pop().path, cause)
 
     def start_clock(self, after_a_loss: bool) -> None:
         self._since, self._gap = time.perf_counter(), SHORTEST_GAP_AFTER_A_LOSS if after_a_loss else SHORTEST_GAP
@@ -81,15 +89,14 @@ class Keeper:
         cost = max(self._cost, FIXED_SECONDS + size / BYTES_PER_SECOND)
         return time.perf_counter() - self._since >= max(self._gap, SPACING * cost)
 
-    def save(self, supersteps: int, write_parts: Callable[[Path], dict[str, Any]]) -> None:
+    def save(self, supersteps: int, write_parts: Callable[[Path | Uri], dict[str, Any]]) -> None:
         """`write_parts(folder)` gives the facts for the manifest."""
         started = time.perf_counter()
         try:
-            self._folder = self._folder or self._stack.enter_context(private_folder(self._scratch))
-            with folder.draft(self._folder, supersteps) as draft:
-                facts = {"supersteps": supersteps, "identity": self._identity and self._identity.facts}
-                self._kept = [*self._kept[-1:], folder.finish(draft, facts | write_parts(draft))]
-            folder.keep_only(self._folder, [checkpoint.path for checkpoint in self._kept])
+            self._folder = self._folder or Folder(self._stack.enter_context(private_folder(self._plan.scratch)))
+            facts = {"supersteps": supersteps, "identity": self._identity and self._identity.facts}
+            self._kept = [*self._kept[-1:], self._folder.add(supersteps, lambda draft: facts | write_parts(draft))]
+            self._folder.keep_only([checkpoint.path for checkpoint in self._kept])
         except Error as error:
             if self._identity or self._every or isinstance(error, WorkerLost):
                 raise

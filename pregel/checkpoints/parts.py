@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypedDict
 
 import numpy as np
 import xxhash
 
-from mapreduce.arrays import Array
+from mapreduce.arrays import Array, SharedArray
 from mapreduce.errors import Error
 from mapreduce.io.output import writing
+from mapreduce.io.uris import Uri
+
+BYTES_AT_ONCE = 16 << 20
 
 
 class DamagedCheckpoint(Error):
@@ -25,28 +28,50 @@ class Part(TypedDict):
     checksum: str
 
 
-def write_part(path: Path, sections: Mapping[str, Any]) -> Part:
-    """Sections are bytes or arrays."""
-    digest, sizes = xxhash.xxh3_128(), {}
-    with writing(path), open(path, "xb") as file:
+Reader = Callable[[], Mapping[str, Array]]  # of one part's sections
+
+
+def part_name(worker: int) -> str:
+    return f"part-{worker:05d}"
+
+
+def _pieces(section: Any) -> Iterable[Any]:
+    if isinstance(section, SharedArray):
+        return (section.read(at, at + BYTES_AT_ONCE).data for at in range(0, len(section), BYTES_AT_ONCE))
+    return [section if isinstance(section, bytes) else np.ascontiguousarray(section).view(np.uint8).data]
+
+
+def write_part(path: Path | Uri, sections: Mapping[str, Any]) -> Part:
+    """Sections are bytes, arrays, or shared arrays of bytes."""
+    digest, sizes = xxhash.xxh3_128(), dict.fromkeys(sections, 0)
+    with writing(path), path.create() if isinstance(path, Uri) else open(path, "xb") as file:
         for name, section in sections.items():
-            data = section if isinstance(section, bytes) else np.ascontiguousarray(section).view(np.uint8).data
-            digest.update(data)
-            sizes[name] = file.write(data)
-        file.flush()
-        os.fsync(file.fileno())
+            for data in _pieces(section):
+                digest.update(data)
+                sizes[name] += file.write(data)
+        if isinstance(path, Path):
+            file.flush()
+            os.fsync(file.fileno())
     return {"file": path.name, "sections": sizes, "checksum": digest.hexdigest()}
 
 
-def read_part(folder: Path, part: Part) -> dict[str, Array]:
-    digest, sections = xxhash.xxh3_128(), {}
+def read_part(folder: Path | Uri, part: Part) -> dict[str, Array]:
+    digest, sections, path = xxhash.xxh3_128(), {}, folder / part["file"]
     try:
-        with open(folder / part["file"], "rb") as file:
+        with path.open() if isinstance(path, Uri) else open(path, "rb") as file:
             for name, size in part["sections"].items():
-                sections[name] = np.fromfile(file, np.uint8, size)
-                digest.update(sections[name].data)
+                sections[name] = data = np.empty(size, np.uint8)
+                digest.update(data.data[: file.readinto(data.data)])
     except OSError as error:
         raise DamagedCheckpoint(f"{part['file']}: {error.strerror}") from None
     if digest.hexdigest() != part["checksum"]:
         raise DamagedCheckpoint(f"{part['file']} is not as it was written")
     return sections
+
+
+def shared(sections: Mapping[str, Array], folder: str) -> dict[str, SharedArray]:
+    return {name: SharedArray.of(data, folder) for name, data in sections.items()}
+
+
+def viewed(sections: Mapping[str, SharedArray]) -> dict[str, Array]:
+    return {name: array.view() for name, array in sections.items()}

@@ -98,7 +98,7 @@ class Survey:
         elif isinstance(obj, os.PathLike):
             yield self.digest(os.fspath(obj))
         elif isinstance(obj, Graph):
-            yield obj._digest
+            yield obj._digest()
         elif obj is not os.environ:
             yield self._state(obj)
 

@@ -11,6 +11,7 @@ import typer
 
 import pregel
 from mapreduce.errors import Error, InputError, unknown
+from mapreduce.io.uris import shown
 from mapreduce.terminal import show, size_text
 
 from . import parameters
@@ -38,6 +39,8 @@ def compare(
     name, texts = algorithm.replace("-", "_"), parameters.split_pairs(param or [])
     if name not in ALGORITHMS:
         raise InputError(unknown("algorithm to compare", algorithm, ALGORITHMS))
+    if reading.cluster is not None:
+        raise typer.BadParameter("the comparison is of one machine's time and memory", param_hint="--cluster")
     if iterations is not None:
         if name != "pagerank":
             raise typer.BadParameter(f"{name} runs until it is done", param_hint="--iterations")
@@ -66,7 +69,7 @@ def compare(
     if plot is not None:
         from ..comparison.chart import draw
 
-        draw(plot, f"{name} on {os.path.basename(graph)}: {size}", trials)
+        draw(plot, f"{name} on {os.path.basename(shown(graph))}: {size}", trials)
     if wrong:
         raise Error(f"the answer of {' and '.join(wrong)} differs from the vertex program's")
     print(f"{size}; all four answers agree", file=sys.stderr)

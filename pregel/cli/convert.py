@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from mapreduce.errors import printable
+from mapreduce.io.uris import shown
 
 from .reading import GraphPath, Reading, reads_graph
 
@@ -21,10 +21,14 @@ def convert(
     from ..saved import check_replaceable
 
     started = time.perf_counter()
-    if output.lower().endswith((".csv", ".tsv", ".txt", ".parquet", ".jsonl", ".xlsx", ".graphml", ".mtx", ".gz")):
+    if (
+        shown(output)
+        .lower()
+        .endswith((".csv", ".tsv", ".txt", ".parquet", ".jsonl", ".xlsx", ".graphml", ".mtx", ".gz"))
+    ):
         raise typer.BadParameter("this writes only pregel's own format, so use a name such as web.pregel")
     check_replaceable(output, [graph])
     loaded = reading.read(graph)
     loaded.save(output)
     size = f"{loaded.num_vertices:,} vertices, {loaded.num_edges:,} edges"
-    print(f"{size}; saved to {printable(output, None)}; {time.perf_counter() - started:.2f} s", file=sys.stderr)
+    print(f"{size}; saved to {shown(output)}; {time.perf_counter() - started:.2f} s", file=sys.stderr)

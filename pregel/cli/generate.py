@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from mapreduce.command_line import Progress
-from mapreduce.errors import InputError, printable
+from mapreduce.errors import InputError
 
 # Each kind's generator takes these options, with these defaults.
 KINDS: dict[str, dict[str, int]] = {
@@ -42,6 +42,7 @@ def generate(
 ) -> None:
     """Write the edge list of a synthetic graph."""
     from mapreduce.execution import Execution
+    from mapreduce.io import uris
     from mapreduce.io.output import check_destination, whole_file
 
     from .. import generators
@@ -63,11 +64,11 @@ def generate(
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)
         return _write(getattr(generators, kind)(**options), sys.stdout.buffer, "", shown and not sys.stdout.isatty())
     check_destination(output)
-    name = output.lower().removesuffix(".gz")
+    name = uris.shown(output).lower().removesuffix(".gz")
     if name.endswith((".parquet", ".jsonl", ".json", ".mtx", ".bz2", ".xz", ".zst", ".zip")):
-        raise InputError(f"{printable(output, None)}: an edge list is written as text, or as gzip")
+        raise InputError(f"{uris.shown(output)}: an edge list is written as text, or as gzip")
     with whole_file(output) as file:
-        gzipped = name != output.lower()
+        gzipped = name != uris.shown(output).lower()
         with gzip.GzipFile("", "wb", 1, file, mtime=0) if gzipped else nullcontext(file) as stream:
             _write(getattr(generators, kind)(**options), stream, name, shown)
 

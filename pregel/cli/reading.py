@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 import pregel
-from mapreduce.command_line import Memory, Progress, Scratch, Workers, WorkerTimeout
+from mapreduce.command_line import Cluster, Memory, Progress, Scratch, Workers, WorkerTimeout
 
 GraphPath = Annotated[
     str, typer.Argument(metavar="GRAPH", help="A file, a folder, a glob, - for stdin, or sample:NAME.")
@@ -39,12 +39,15 @@ class Reading:
     workers: Workers = None
     memory: Memory = None
     scratch: Scratch = None
+    cluster: Cluster = None
     worker_timeout: WorkerTimeout = None
     progress: Progress = None
 
     @property
     def execution(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("workers", "memory", "scratch", "worker_timeout", "progress")}
+        from mapreduce.execution import OPTIONS
+
+        return {name: getattr(self, name) for name in OPTIONS}
 
     def read(self, path: str) -> "pregel.Graph":
         options = dict(vars(self))

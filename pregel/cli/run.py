@@ -69,6 +69,8 @@ def run(
     else:
         write_to_pipe(result._storable(), stdout)
     ending = "reached the limit of" if result.ending == "limit" else f"{result.ending} after"
+    if crossed := result._cost.bytes_between_nodes if reading.cluster else None:
+        print(f"{sum(crossed) // len(crossed):,} bytes between nodes in a superstep, on average", file=sys.stderr)
     print(
         f"{loaded.num_vertices:,} vertices, {loaded.num_edges:,} edges; {ending} {result.supersteps:,} "
         f"superstep{'s' * (result.supersteps != 1)} ({result.mode}); {time.perf_counter() - started:.2f} s",
@@ -92,7 +94,8 @@ def _find(name: str) -> tuple[Any, Any]:
 def _read_values(path: str, graph: "pregel.Graph", execution: dict[str, Any]) -> Any:
     import mapreduce
 
-    return mapreduce.read(path, schema={"id": str if graph._ids.is_text else int}).to_polars(**execution)
+    here = execution | {"cluster": None, "workers": None} if execution["cluster"] else execution
+    return mapreduce.read(path, schema={"id": str if graph._ids.is_text else int}).to_polars(**here)
 
 
 def _show(result: "pregel.Result", stdout: BinaryIO) -> None:

@@ -14,13 +14,15 @@ IDLE = Report(0, 0, 0, b"", NOTHING_SENT)
 
 
 class Barrier:
-    def __init__(self, workers: Actors, count: int, graph: Graph, combined: bool, first: int) -> None:
+    def __init__(self, workers: Actors, nodes: list[int], graph: Graph, combined: bool, first: int) -> None:
         self._workers, self._combined, self._directed = workers, combined, graph.directed
         self._edges, self._vertices = graph.num_edges, graph.num_vertices
         self._pull, self._receivers = False, 0
         self._sent: list[Sent] = []
         # Until this superstep a worker has vertices awake, or slots to empty.
-        self._needed_until = [first] * count
+        self._needed_until = [first] * len(nodes)
+        # One that is alone on its node relays as it receives.
+        self._relayers = [at for at, node in enumerate(nodes) if 1 < nodes.count(node) < len(nodes)]
 
     def step(self, superstep: int, aggregated: tuple[float, ...], wake: bool) -> list[Report]:
         """Workers with nothing to do are left asleep."""
@@ -30,6 +32,7 @@ class Barrier:
             if wake or self._pull or until >= superstep or self._receivers >> worker % RECEIVER_BITS & 1
         ]
         arguments = superstep, self._pull, list(map(tuple, self._sent)), aggregated, wake
+        self._relay(superstep)
         self.seconds_compiling = 0.0
         reports = [IDLE] * len(self._needed_until)
         for worker, reply in zip(called, self._workers.call("step", *arguments, only=called), strict=True):
@@ -43,9 +46,14 @@ class Barrier:
     def deliver(self, superstep: int) -> None:
         """Have the messages for a superstep received ahead of it, so that a checkpoint can hold them."""
         if self._sent:
+            self._relay(superstep)
             self._workers.call("receive", superstep, self._pull, list(map(tuple, self._sent)))
             self._needed_until = [max(until, superstep) for until in self._needed_until]
             self._sent, self._pull, self._receivers = [], False, 0
+
+    def _relay(self, superstep: int) -> None:
+        if self._relayers and (self._pull or any(part.payload_bytes for part in self._sent)):
+            self._workers.call("relay", superstep, self._pull, list(map(tuple, self._sent)), only=self._relayers)
 
     def _route(self, sent: list[Sent]) -> None:
         """Pull when many vertices broadcast, and push when few do.

@@ -83,7 +83,7 @@ def _rebuilt(graph: Graph, ids: Ids, cut: Array, removed: Array, more: list[Edge
         policy = Policy(graph.directed, "keep", "keep")
         return build_graph(batches + more, [ids], policy, plan, lambda *unknown: None, 0, graph._inputs)
 
-    return recomputing(build)
+    return recomputing(build, graph._restore)
 
 
 def apply(old: Topology, parts: list[Requests], program: Definition, superstep: int, plan: Execution) -> Change | None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -17,13 +16,12 @@ from ..partitions import block_shift, count_blocks
 from ..vertex import IN, OUT
 from . import receiving, sending, tiles
 from .combiners import Combiner, FloatSum, IntegerSum
-from .protocol import Assignment, Delivery, Sent
+from .protocol import WAYS, Assignment, Delivery, Sent
 from .sending import CHUNK, HEADER, Board, Log, Outbox, Stage
 from .structures import Edges, Inbox, add_all, members, new_vertex_set, set_members
 
 # Up to this many messages, or this share of the edges, pushing in case it is wanted costs less than being asked to.
 PUSH_UNASKED, SHARE_UNASKED = 2048, 1 / 128
-WAYS = ((), (OUT,), (IN,), (OUT, IN))
 
 
 class _MappedLog:
@@ -31,16 +29,16 @@ class _MappedLog:
 
     def __init__(self, segment: Segment, dtype: np.dtype[Any]) -> None:
         self._segment = segment
-        self._entry = np.dtype([("target", np.uint32), ("message", dtype)])
+        self.entry = np.dtype([("target", np.uint32), ("message", dtype)])
         self.log = self._map()
 
     def _map(self) -> Log:
-        entries = np.frombuffer(self._segment.map(writable=True) or bytearray(self._entry.itemsize), self._entry)
+        entries = np.frombuffer(self._segment.map(writable=True) or bytearray(self.entry.itemsize), self.entry)
         return Log(entries["target"], entries["message"], len(entries) // CHUNK)
 
     def reserve(self, chunks: int) -> None:
         if chunks > self.log.chunks:
-            self._segment.reserve(max(chunks, self.log.chunks * 3 // 2) * CHUNK * self._entry.itemsize)
+            self._segment.reserve(max(chunks, self.log.chunks * 3 // 2) * CHUNK * self.entry.itemsize)
             self.log = self._map()
 
     def holding(self, chunks: int) -> Log:
@@ -130,7 +128,12 @@ class PostOffice:
         self.messages = np.zeros(max(size, 1), dtype)
         self.current = np.zeros(1, np.int64)
         self.wake_all()
-        self._logs = [[_MappedLog(segment, dtype) for segment in logs] for logs in job.mail.logs]
+        # This worker's chunks of the logs that are on other nodes.
+        self._copies = {at: Segment.create(job.folder) for at, node in enumerate(job.mail.nodes) if node != job.node}
+        self._logs = [
+            [_MappedLog(self._copies.get(at, segment), dtype) for at, segment in enumerate(logs)]
+            for logs in job.mail.logs
+        ]
         self._boards: list[dict[int, Board]] = [{}, {}]
         shift, workers = block_shift(total), len(job.bounds) - 1
         owners = np.searchsorted(job.bounds[1:], np.arange(count_blocks(total)) << shift, "right")
@@ -203,7 +206,7 @@ class PostOffice:
         total, part = len(self._job.ids) + 1, self._job.partition
         for way in set(directions) - self._boards[0].keys():
             for parity, sender in enumerate(self.senders):
-                segment = self._job.mail.boards[parity][way]
+                segment = self._job.mail.boards[self._job.node][parity][way]
                 segment.reserve(total * (self._dtype.itemsize + 1))
                 memory = segment.map(writable=True, whole=True)
                 messages = np.frombuffer(memory, self._dtype, total)
@@ -226,12 +229,26 @@ class PostOffice:
         self.sender = self.senders[superstep & 1]
         self.sender.begin()
 
-    def receive(self, superstep: int, delivery: Delivery) -> None:
+    def relay(self, superstep: int, delivery: Delivery) -> None:
+        """This worker's share of what its whole node needs from the others. All do so before any receives."""
+        from . import relay
+
         parity = ~superstep & 1
-        logs = list(zip(self._logs[parity], delivery.sent, strict=True))
-        ways = reduce(int.__or__, (sent.ways for sent in delivery.sent)) if delivery.pull else 0
+        boards = {way: self._boards[parity][way] for way in delivery.ways_pulled}
+        relay.bring_slots(self._job, parity, delivery.sent, boards, self._combiner and self._combiner.identity)
+        relay.bring_payloads(self._job, parity, delivery.sent)
+
+    def receive(self, superstep: int, delivery: Delivery) -> None:
+        parity, job, counted = ~superstep & 1, self._job, delivery.sent
+        if self._copies:
+            from .relay import bring_chunks
+
+            if job.mail.nodes.count(job.node) == 1:
+                self.relay(superstep, delivery)
+            counted = bring_chunks(job, parity, delivery, self._copies, self._logs[0][0].entry.itemsize)
+        logs = list(zip(self._logs[parity], counted, strict=True))
         # What is broadcast outward is gathered over in-edges.
-        pulls = [(way, self._edges[way ^ 3], self._boards[parity][way]) for way in WAYS[ways]]
+        pulls = [(way, self._edges[way ^ 3], self._boards[parity][way]) for way in delivery.ways_pulled]
         if self._combiner is not None:
             self._receive_combined(parity, delivery, logs, pulls)
         elif delivery.pull:

@@ -6,19 +6,23 @@ A superstep's named tuples travel as plain ones: pickling a class's name takes l
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any, NamedTuple
 
 from mapreduce.arrays import Array
 from mapreduce.segments import Segment
 from mapreduce.shipping import Shipped
+from mapreduce.workers import Pool
 
 from ..definition import Definition
 from ..ids import Ids
 from ..partitions import Partition
 from ..schema import Schema
+from ..vertex import IN, OUT
 from .chance import vertex_keys
 
 NO_CONTRIBUTION = {"sum": 0.0, "min": float("inf"), "max": float("-inf")}
+WAYS = ((), (OUT,), (IN,), (OUT, IN))
 
 
 @dataclass(frozen=True)
@@ -26,20 +30,24 @@ class Mail:
     """The memory through which messages pass between workers.
 
     There are two of everything, for even and odd supersteps, so that one worker may write the next
-    superstep's messages while another still reads the last one's.
+    superstep's messages while another still reads the last one's. A worker writes only on its own node.
     """
 
-    boards: list[dict[int, Segment]]  # by parity and direction
+    nodes: list[int]  # of each worker
+    boards: list[list[dict[int, Segment]]]  # by node, parity and direction
     logs: list[list[Segment]]  # by parity and worker
-    payloads: list[list[Segment]]  # the same, for the objects of Python mode
+    payloads: list[list[list[Segment]]]  # by node, parity and worker: the objects of Python mode
 
     @classmethod
-    def create(cls, workers: int, folder: str | None) -> Mail:
-        def for_each_worker() -> list[list[Segment]]:
-            return [[Segment.create(folder) for _ in range(workers)] for _ in range(2)]
-
-        boards = [{way: Segment.create() for way in (1, 2)} for _ in range(2)]
-        return cls(boards, for_each_worker(), for_each_worker())
+    def create(cls, pool: Pool, folder: str | None) -> Mail:
+        nodes = pool.nodes()
+        workers, boards, payloads, logs = len(nodes), [], [], []
+        for node in range(max(nodes) + 1):
+            slots, rest = pool.segments(node, 4, None), pool.segments(node, 2 * (workers + nodes.count(node)), folder)
+            boards.append([dict(enumerate(slots[parity::2], 1)) for parity in (0, 1)])
+            payloads.append([rest[:workers], rest[workers : 2 * workers]])
+            logs += rest[2 * workers :]  # a node's workers are side by side
+        return cls(nodes, boards, [logs[::2], logs[1::2]], payloads)
 
 
 @dataclass(frozen=True)
@@ -60,6 +68,10 @@ class Assignment:
     starting: Any  # None, or positions in the partition and their values
     removed: Array  # positions in the partition
     watched: Array  # the same
+
+    @property
+    def node(self) -> int:
+        return self.mail.nodes[self.worker]
 
     def random_keys(self) -> Array:
         return vertex_keys(self.ids, self.partition.first, self.partition.last, self.seed)
@@ -100,6 +112,10 @@ class Delivery(NamedTuple):
 
     pull: bool
     sent: list[Sent]
+
+    @property
+    def ways_pulled(self) -> tuple[int, ...]:
+        return WAYS[reduce(int.__or__, (sent.ways for sent in self.sent))] if self.pull else ()
 
 
 class Report(NamedTuple):

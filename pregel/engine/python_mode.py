@@ -45,7 +45,7 @@ class PythonMode:
         outward, inward = open_edges(part.outward), open_edges(part.inward)
         self._world = World(job, self._program, outward, inward)
         self.office = PostOffice(job, outward, inward, np.dtype(np.int64), None)
-        self._workers = len(job.bounds) - 1
+        self._workers, self._payloads = len(job.bounds) - 1, job.mail.payloads[job.node]
         self._values = self._starting_values()
         self._due = np.empty(part.last - part.first, np.int64)
         self._list_due = Kernel(list_due, self.office.inbox, self._due)
@@ -84,7 +84,7 @@ class PythonMode:
         self.office.receive(superstep, delivery)
         lists: list[list[Any]] = []
         self._unpackers, self._any_frozen = [], False
-        for segment, sent in zip(self._job.mail.payloads[~superstep & 1], delivery.sent, strict=True):
+        for segment, sent in zip(self._payloads[~superstep & 1], delivery.sent, strict=True):
             data = segment.read(0, sent.payload_bytes)
             classes, payloads = msgpack.unpackb(data, unicode_errors="surrogatepass") if data else (b"", [])
             self._unpackers.append(Unpacker(classes))
@@ -123,7 +123,7 @@ class PythonMode:
         data = b""
         if world.payloads:
             data = msgpack.packb([world.packer.classes(), world.payloads], unicode_errors="surrogatepass")
-            self._job.mail.payloads[superstep & 1][self._job.worker].write(0, data)
+            self._payloads[superstep & 1][self._job.worker].write(0, data)
         if partials.size:
             partials[:] = world.partials
         return Report(

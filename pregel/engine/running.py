@@ -9,8 +9,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from mapreduce.errors import InputError, ProgramError, brief, notice, unknown
-from mapreduce.execution import Execution
-from mapreduce.io.output import PathLike
+from mapreduce.io.uris import PathLike
 from mapreduce.scratch import clear_abandoned
 from mapreduce.workers import MOST_TRIES, WorkerLost
 
@@ -64,12 +63,12 @@ def run(
     watch : ids
         Vertices whose value and messages are recorded in ``result.trace``.
     checkpoint : path, optional
-        A folder that outlives the process. The same call then resumes from it, or returns the result
+        A folder or URI that outlives the process. The same call then resumes from it, or returns the result
         if the run had finished. It may hold pickles, so open only your own.
     checkpoint_every : int, optional
         Supersteps between checkpoints. By default they are spaced by time.
     **execution
-        ``workers``, ``memory``, ``scratch``, ``worker_timeout`` and ``progress``.
+        ``workers``, ``memory``, ``scratch``, ``cluster``, ``worker_timeout`` and ``progress``.
 
     Raises
     ------
@@ -105,7 +104,7 @@ def run(
         raise ProgramError(f"{definition.name} cannot compile, because it declares no value= type")
     mode = "python" if definition.value is None else mode
     size = graph.num_edges + graph.num_vertices
-    plan = Execution.of(execution, size * (PYTHON_COST if mode == "python" else COMPILED_COST))
+    plan = graph._execution(execution, size * (PYTHON_COST if mode == "python" else COMPILED_COST))
     starting = checked_values(values, definition.value, graph._ids)
     listed = [watch] if isinstance(watch, str) or not isinstance(watch, Iterable) else watch
     watched = [graph._ids[find_vertex(graph._ids, "id to watch", id)] for id in listed]
@@ -113,16 +112,17 @@ def run(
     with keeping(plan, checkpoint_every) as keeper:
         if checkpoint is not None:
             keeper.use_folder(
-                checkpoint, Identity(program, graph, master.given, starting, int(seed)), mode, max_supersteps
+                checkpoint, Identity(program, graph, master.given, starting, int(seed), plan), mode, max_supersteps
             )
         options = Options(starting, mode, max_supersteps, int(seed), watched)
-        return _persevere(Run(definition, graph, master, options, plan, keeper), keeper)
+        return _persevere(Run(definition, graph, master, options, plan, keeper), graph, keeper)
 
 
-def _persevere(run: Run, keeper: Keeper) -> Result:
+def _persevere(run: Run, graph: Graph, keeper: Keeper) -> Result:
     losses: Counter[str] = Counter()  # by place, since the run last got further than before
     furthest = 0
     while True:
+        graph._restore()
         try:
             return run.attempt()
         except DamagedCheckpoint as damage:

@@ -11,6 +11,7 @@ import numpy as np
 
 from mapreduce.errors import InputError
 from mapreduce.io.sources import find_sources
+from mapreduce.io.uris import Uri
 
 from ..checkpoints import objects
 from ..checkpoints.folder import Checkpoint
@@ -19,6 +20,7 @@ from ..definition import Definition
 from ..graph import Graph
 from ..result import Superstep
 from ..saved import open_saved
+from ..saved import save as save_graph
 from ..trace import Visit
 from .mutation import Topology
 
@@ -34,19 +36,21 @@ def _row(program: Definition) -> np.dtype[Any]:
     return np.dtype(",".join(["<i8", "<i8", *["<f8"] * (1 + len(program.aggregators))]))
 
 
-def save(folder: Path, history: History, changes: Any, program: Definition, original: Graph) -> Part:
+def save(folder: Path | Uri, history: History, changes: Any, program: Definition, original: Graph) -> Part:
     steps, topology = history.steps, history.topology
     rows = np.array([(s.active, s.messages, s.seconds, *s.aggregated.values()) for s in steps], _row(program))
     sections: dict[str, Any] = {"steps": rows, "params": objects.encode(changes, f"a parameter of {program.name}")}
     if history.visits:
         sections["trace"] = objects.encode([tuple(vars(visit).values()) for visit in history.visits], "the trace")
     if topology.graph is not original:
-        topology.graph.save(folder / "graph")
+        save_graph(topology.graph, folder / "graph")
         sections |= {"removed": topology.removed, "dropped": np.array([step.dropped for step in steps], np.int64)}
     return write_part(folder / "master", sections)
 
 
-def load(saved: Checkpoint, program: Definition, original: Graph, known: Mapping[str, Any]) -> tuple[History, Any]:
+def load(
+    saved: Checkpoint, program: Definition, original: Graph, known: Mapping[str, Any], scratch: str
+) -> tuple[History, Any]:
     """Also gives the master's changes."""
     sections = read_part(saved.path, saved.facts["master"])
     rows, history = sections["steps"].view(_row(program)).tolist(), History(Topology(original))
@@ -59,9 +63,11 @@ def load(saved: Checkpoint, program: Definition, original: Graph, known: Mapping
         history.visits = [Visit(*row) for row in objects.decode(sections["trace"].tobytes(), known)]
     if "removed" in sections:
         try:
-            graph = open_saved(find_sources(saved.path / "graph")[0])
+            source = find_sources(saved.path / "graph")[0]  # which must outlive its checkpoint
+            graph = open_saved(source.carried(scratch) if isinstance(saved.path, Uri) else source)
             graph._check_saved()
         except InputError:
             raise DamagedCheckpoint("graph is not as it was written") from None
-        graph._inputs, history.topology = original._inputs, Topology(graph, sections["removed"].view(np.int64))
+        graph._inputs, graph._cluster = original._inputs, original._cluster
+        history.topology = Topology(graph, sections["removed"].view(np.int64))
     return history, objects.decode(sections["params"].tobytes(), known)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ import numpy as np
 from mapreduce.arrays import Array
 
 from ..checkpoints import objects
+from ..checkpoints.parts import Reader
 from ..definition import Definition
 from ..schema import Id, Schema
 
@@ -39,7 +40,7 @@ def sections_of(state: State, name: str) -> dict[str, Any]:
 
 
 def load(
-    parts: Sequence[Callable[[], Mapping[str, Array]]],
+    parts: Sequence[Reader],
     bounds: list[int],
     own: range,
     program: Definition,

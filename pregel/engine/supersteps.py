@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ import numpy as np
 from mapreduce.arrays import SharedArray
 from mapreduce.errors import ProgramError, is_own, notice, quote_code, warn
 from mapreduce.execution import Execution
+from mapreduce.io.uris import Uri
 from mapreduce.packing import unpack
 from mapreduce.progress import bar
 from mapreduce.shipping import Shipped
@@ -19,6 +21,7 @@ from mapreduce.workers import Actors
 
 from ..checkpoints.folder import Checkpoint
 from ..checkpoints.keeper import Keeper
+from ..checkpoints.parts import part_name, read_part, shared, viewed, write_part
 from ..compiler.errors import Site
 from ..definition import Definition
 from ..graph import Graph
@@ -72,10 +75,12 @@ class Run:
         self._phase, saved = "the start", self._keeper.latest
         self.history, changes, wake, ending = History(Topology(self._original)), None, True, None
         if saved:
-            self.history, changes = saved_master.load(saved, self._definition, self._original, self._keeper.known)
+            self.history, changes = saved_master.load(
+                saved, self._definition, self._original, self._keeper.known, self.plan.scratch
+            )
             wake, ending = saved.facts["wake"], saved.facts["ending"]
         self._master.go_back(None if ending else changes)
-        with self.plan.pool().actors(Worker, self._assignments(None if saved else self._options.starting)) as workers:
+        with self.plan.pool.actors(Worker, self._assignments(None if saved else self._options.starting)) as workers:
             self._compile(workers)
             if saved:
                 self._restore(workers, saved)
@@ -94,7 +99,8 @@ class Run:
 
     def _keep_tiles(self, workers: Actors) -> None:
         vertices, edges = self._graph.num_vertices, self._graph.num_edges
-        if tiles.are_worthwhile(vertices, edges) and edges <= tiles.MOST_KEPT:
+        at_home = all(part.is_far == bool(self.plan.cluster) for part in self._partitions)
+        if tiles.are_worthwhile(vertices, edges) and edges <= tiles.MOST_KEPT and at_home:
             for part, made in zip(self._partitions, workers.call("tiles"), strict=True):
                 part.tiles.update((way, segment) for way, segment in made.items() if segment.folder is None)
 
@@ -109,9 +115,9 @@ class Run:
         self._master.use_ids(graph._ids)
         self._partitions, folder = graph._partitioned(self.plan), self.plan.folder_for(32 * graph.num_edges)
         self._bounds = [*(part.first for part in self._partitions), graph.num_vertices]
-        mail, values = Mail.create(len(self._partitions), folder), deal_values(starting, self._bounds)
+        self._mail, values = Mail.create(self.plan.pool, folder), deal_values(starting, self._bounds)
         watched = np.unique([graph._ids.find(id) for id in self._options.watched]).astype(np.int64)
-        common = graph._ids, topology.num_vertices, graph.num_edges, graph.directed, mail, folder, self._options.seed
+        common = graph._ids, topology.num_vertices, graph.num_edges, graph.directed, self._mail, folder
         return [
             (
                 Assignment(
@@ -120,6 +126,7 @@ class Run:
                     self._bounds,
                     part,
                     *common,
+                    self._options.seed,
                     values[at],
                     part.own(topology.removed),
                     part.own(watched),
@@ -149,14 +156,19 @@ class Run:
 
     def _restore(self, workers: Actors, saved: Checkpoint) -> None:
         known = Shipped(self._keeper.known if self._mode == "python" else {}, "a class or a function")
-        workers.call("restore", saved.path, saved.facts["parts"], saved.facts["bounds"], known)
+        read = partial(read_part, saved.path)
+        readers = [
+            partial(read, part) if self._keeper.is_shared else partial(viewed, shared(read(part), self.plan.scratch))
+            for part in saved.facts["parts"]
+        ]
+        workers.call("restore", readers, saved.facts["bounds"], known)
         if not self._begun:
             self._resumed_from = saved.supersteps
             notice(f"resumed from superstep {saved.supersteps}")
 
     def _new_barrier(self, workers: Actors, superstep: int) -> Barrier:
         combined = self._mode == "compiled" and self._definition.combine is not None
-        return Barrier(workers, len(self._partitions), self._graph, combined, superstep)
+        return Barrier(workers, self._mail.nodes, self._graph, combined, superstep)
 
     def _loop(self, workers: Actors, wake: bool) -> str:
         definition, steps, cost, limit = self._definition, self.history.steps, self._cost, self._options.limit
@@ -172,6 +184,7 @@ class Run:
                     self._barrier,
                     "superstep {}",
                 )
+                crossed = self.plan.pool.bytes_between_nodes
                 reports = barrier.step(superstep, aggregated, wake)
                 aggregated = _aggregate(definition, reports)
                 active, messages = sum(r.active for r in reports), sum(r.sent.messages for r in reports)
@@ -183,6 +196,7 @@ class Run:
                 steps.append(Superstep(active, messages, named, seconds, dropped))
                 cost.compile_seconds += barrier.seconds_compiling
                 cost.bytes_shuffled += barrier.bytes_sent
+                cost.bytes_between_nodes.append(self.plan.pool.bytes_between_nodes - crossed)
                 advance(f"superstep {superstep}: {active:,} active, {messages:,} messages")
                 stop, wake = self._master.review(superstep, steps[-1])
                 ending = (
@@ -223,10 +237,13 @@ class Run:
         return 12 * items + 2 * (OBJECT_COST if python else 12) * self._graph.num_vertices
 
     def _save(self, workers: Actors, wake: bool, ending: str | None) -> None:
-        def write_parts(folder: Path) -> dict[str, Any]:
+        def write_parts(folder: Path | Uri) -> dict[str, Any]:
             facts = {"mode": self._mode, "wake": wake, "ending": ending, "bounds": self._bounds}
             master = saved_master.save(folder, self.history, self._master.changes(), self._definition, self._original)
-            return facts | {"master": master, "parts": workers.call("save", folder)}
+            if self._keeper.is_shared:
+                return facts | {"master": master, "parts": workers.call("save", folder)}
+            handed = enumerate(workers.call("hand_over"))
+            return facts | {"master": master, "parts": [write_part(folder / part_name(at), own) for at, own in handed]}
 
         supersteps = len(self.history.steps)
         try:

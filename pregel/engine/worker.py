@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from mapreduce.arrays import Array, SharedArray
+from mapreduce.io.uris import Uri
 from mapreduce.packing import pack
 from mapreduce.segments import Segment
 from mapreduce.shipping import Shipped
 
-from ..checkpoints.parts import Part, read_part, write_part
+from ..checkpoints.parts import Part, Reader, part_name, viewed, write_part
 from ..compiler.errors import Site, Unsupported
 from ..compiler.kernels import seconds_compiling
 from ..partitions import block_shift
@@ -75,17 +76,20 @@ class Worker:
         assert self._mode is not None
         self._mode.receive(superstep, Delivery(pull, [Sent(*part) for part in sent]))
 
+    def relay(self, superstep: int, pull: bool, sent: list[Any]) -> None:
+        assert self._mode is not None
+        self._mode.office.relay(superstep, Delivery(pull, [Sent(*part) for part in sent]))
+
     def _sections(self) -> dict[str, Any]:
         assert self._mode is not None
         return saved_state.sections_of(self._mode.state(), self._job.program.get().name)
 
-    def save(self, folder: Path) -> Part:
-        return write_part(folder / f"part-{self._job.worker:05d}", self._sections())
+    def save(self, folder: Path | Uri) -> Part:
+        return write_part(folder / part_name(self._job.worker), self._sections())
 
-    def restore(self, folder: Path, parts: list[Part], bounds: list[int], known: Shipped[dict[str, Any]]) -> None:
+    def restore(self, readers: list[Reader], bounds: list[int], known: Shipped[dict[str, Any]]) -> None:
         assert self._mode is not None
         own = range(self._job.partition.first, self._job.partition.last)
-        readers = [partial(read_part, folder, part) for part in parts]
         if state := saved_state.load(readers, bounds, own, self._job.program.get(), known.get()):
             self._mode.restore(state)
 
@@ -111,7 +115,7 @@ class Worker:
         assert self._mode is not None
         job, numbers = self._job, renumbering.view()
         low, high = np.searchsorted(numbers, (job.partition.first, job.partition.last)).tolist()
-        readers = [lambda part=part: {name: array.view() for name, array in part.items()} for part in parts]
+        readers = [partial(viewed, part) for part in parts]
         if old := saved_state.load(readers, bounds, range(low, high), job.program.get(), {}):
             places = numbers[low:high] - job.partition.first
             places[np.isin(places, job.starting[0] if job.starting else ())] = -1

@@ -9,6 +9,8 @@ import numpy as np
 
 from mapreduce.arrays import Array, SharedArray
 from mapreduce.errors import check_choice
+from mapreduce.execution import Execution
+from mapreduce.stages import run_stage
 
 from ..ids import Ids
 from .interning import Interner
@@ -86,3 +88,9 @@ def mirrored(batch: EdgeBatch, folder: str | None, factor: float = 1.0) -> EdgeB
         if weights is not None and batch.weights is not None:
             weights.append(factor * batch.weights.read(at, at + ROWS_AT_ONCE)[proper])
     return EdgeBatch(batch.ids, ends, weights)
+
+
+def mirror_images(
+    batches: list[EdgeBatch], execution: Execution, folder: str | None, factor: float = 1.0
+) -> list[EdgeBatch]:
+    return run_stage(execution, "Mirroring edges", mirrored, [(batch, folder, factor) for batch in batches])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import warnings
 from collections.abc import Callable
 
 import numpy as np
@@ -12,6 +13,7 @@ from mapreduce.execution import Execution
 from mapreduce.stages import run_stage
 
 from ..description import Description
+from ..digests import digest_on
 from ..graph import Graph
 from ..ids import Ids
 from ..partitions import MOST_VERTICES, balance, block_costs
@@ -66,7 +68,7 @@ def build_graph(
     out_edges = np.sum([task.outward.counts for task in shuffled], axis=0)
     in_edges = np.sum([task.inward.counts for task in shuffled], axis=0)
     costs = block_costs(len(ids), out_edges, in_edges)
-    ranges = itertools.pairwise(balance(costs, len(ids), execution.pool().size))
+    ranges = itertools.pairwise(balance(costs, len(ids), execution.pool.size))
     most = max(execution.memory // SORTING_BYTES_PER_EDGE, 1 << 16)
     tasks = [(shuffled, len(ids), first, last, policy, folder, most) for first, last in ranges]
     grouped = run_stage(execution, "Grouping edges", group_edges, tasks)
@@ -90,4 +92,18 @@ def build_graph(
         duplicates_policy=policy.duplicates,
         self_loops_policy=policy.self_loops,
     )
-    return Graph(ids, [part.partition for part in grouped], costs, description, inputs or [])
+    partitions = [part.partition for part in grouped]
+    return Graph(ids.brought_here(), partitions, costs, description, inputs or [], execution.cluster)
+
+
+def restorable(graph: Graph, execution: Execution, load: Callable[[], Graph]) -> Graph:
+    """On a cluster, it is loaded again if a node is lost. Its digest then shows whether it is still the same."""
+
+    def reload() -> Graph:
+        with warnings.catch_warnings(action="ignore"):  # which the first load gave
+            return load()
+
+    if execution.cluster:
+        graph._known_digest = digest_on(execution, graph._ids, graph._partitions, graph.directed)
+        graph._reload = reload
+    return graph

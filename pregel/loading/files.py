@@ -7,23 +7,24 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, cast
 
-from mapreduce.errors import InputError, brief, check_choice, printable
+from mapreduce.errors import InputError, brief, check_choice
 from mapreduce.execution import Execution
-from mapreduce.io.output import PathLike
 from mapreduce.io.sources import find_sources
 from mapreduce.io.splits import BadLine, warn_of_skipped
+from mapreduce.io.uris import PathLike, shown
+from mapreduce.sharing import check_inputs
 from mapreduce.stages import recomputing
 
 from .. import datasets
 from ..graph import Graph
 from ..saved import open_saved
-from .batches import Policy, mirrored
-from .building import build_graph
+from .batches import Policy, mirror_images
+from .building import build_graph, restorable
 from .column_names import Choices, Column
 from .formats import Request
 from .formats.detection import check_format, common_format, read_as
 from .parsing import SKIP_ADVICE
-from .vertices import read_vertices
+from .vertices import read_vertices, repeatable
 
 # In these, `directed=True` takes each row as it stands. In the others, an undirected edge then goes both ways.
 ROW_FORMATS = ("edgelist", "csv", "tsv", "xlsx")
@@ -69,7 +70,7 @@ def read(
     on_error : {"raise", "skip"}
         ``"skip"`` counts bad rows, and warns once.
     **execution
-        ``workers``, ``memory``, ``scratch``, ``worker_timeout`` and ``progress``.
+        ``workers``, ``memory``, ``scratch``, ``cluster``, ``worker_timeout`` and ``progress``.
 
     Raises
     ------
@@ -88,21 +89,28 @@ def read(
     paths = list(path) if isinstance(path, list | tuple) else [path]
     if not paths or not all(isinstance(each, str | os.PathLike) for each in paths):
         raise InputError(f"expected a path, not {brief(path)}; for edges in memory there is Graph.from_edges")
-    name = printable(", ".join(map(str, paths)), None)
+    name = ", ".join(shown(cast(PathLike, each)) for each in paths)
     if name.startswith(datasets.PREFIX):
         sample = datasets.find_sample(name.removeprefix(datasets.PREFIX))
         paths, directed = [sample.path], sample.directed if directed is None else directed
-    scratch = Execution.of(execution, 0).scratch
+    scratch, vertices = Execution.scratch_for(execution), repeatable(vertices)
     sources = [source for each in paths for source in find_sources(cast(PathLike, each), encoding, scratch)]
-    plan = Execution.of(execution, sum(source.expanded_size for source in sources))
+    if name.startswith(datasets.PREFIX) and execution.get("cluster"):  # a node may have it at another path
+        sources = [source.carried(scratch) for source in sources]
     choices = Choices(format, directed, header, source_column, target_column, weight_column)
-    request, format = Request(sources, choices, on_error == "skip", plan), format or common_format(sources)
-    if format == "pregel":
-        graph = open_saved(request.only_source)
-        as_saved = directed in (None, graph.directed) and weight_column is None and vertices is None
-        if as_saved and duplicates == self_loops == "keep":
-            return graph
-    return recomputing(lambda: _load(name, format, request, vertices, encoding, policy))
+
+    def load() -> Graph:
+        plan = Execution.of(execution, sum(source.expanded_size for source in sources))
+        check_inputs(plan, sources)
+        request, kind = Request(sources, choices, on_error == "skip", plan), format or common_format(sources)
+        if kind == "pregel":
+            graph = open_saved(request.only_source, plan.cluster)
+            as_saved = directed in (None, graph.directed) and weight_column is None and vertices is None
+            if as_saved and duplicates == self_loops == "keep":
+                return graph
+        return restorable(_load(name, kind, request, vertices, encoding, policy), plan, lambda: recomputing(load))
+
+    return recomputing(load)
 
 
 def _load(name: str, format: str, request: Request, vertices: Any, encoding: str, policy: Policy) -> Graph:
@@ -114,7 +122,7 @@ def _load(name: str, format: str, request: Request, vertices: Any, encoding: str
     listed = read_vertices(vertices, encoding, contents.separator, request.execution)
     contents.settle_doubts(listed.doubts)
     if request.choices.directed and contents.directed is False and format not in ROW_FORMATS:
-        batches += [mirrored(batch, request.folder) for batch in batches]
+        batches += mirror_images(batches, request.execution, request.folder)
     directed = contents.directed is not False if request.choices.directed is None else request.choices.directed
 
     def on_unknown_end(batch: int, edge: int, reason: str) -> None:
@@ -126,7 +134,7 @@ def _load(name: str, format: str, request: Request, vertices: Any, encoding: str
         if not request.skip_bad_rows:
             raise faults.pop()
 
-    inputs = [source.content for source in request.sources if isinstance(source.content, str)] + (listed.inputs or [])
+    inputs = [source.location for source in request.sources if source.location] + (listed.inputs or [])
     allowed = [contents.numbered] if listed.ids is None and contents.numbered is not None else listed.ids
     policy = replace(policy, directed=directed)
     graph = build_graph(batches, allowed, policy, request.execution, on_unknown_end, contents.skipped, inputs)

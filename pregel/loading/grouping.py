@@ -195,12 +195,13 @@ def group_edges(
     has_edges = np.zeros(last - first, bool)
     sides: list[tuple[Adjacency, int, int]] = []
     for side in ("outward", "inward") if policy.directed else ("outward",):
-        outputs: list[MapOutput] = [getattr(task, side) for task in shuffled]
+        blocks = -(-first >> shift), -(-last >> shift)
+        outputs: list[MapOutput] = [getattr(task, side).nearby(*blocks, folder) for task in shuffled]
         adjacency, tally = Adjacency.empty(weighted, folder), np.zeros(2, np.int64)
         degrees = np.zeros(last - first, np.int64)
         close_up = Kernel(compress, Static(policy.duplicates), Static(not policy.directed), tally)
         counts = np.sum([output.counts for output in outputs], axis=0)
-        stretches = _stretches(counts, -(-first >> shift), -(-last >> shift))
+        stretches = _stretches(counts, *blocks)
         for rows in (rows for stretch in stretches for rows in fetch_in_ranges(outputs, *stretch, most, folder)):
             keys, weights = _sorted(rows)
             others = np.empty(len(keys), np.uint32)

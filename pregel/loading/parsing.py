@@ -36,6 +36,7 @@ class Parsed:
     first_skipped: BadLine | None = None
     error: BadLine | None = None
     cut_inside_quotes: bool = False
+    has_marked_id: bool = False  # which starts as a comment does
 
 
 class _Block(NamedTuple):

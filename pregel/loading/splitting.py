@@ -11,6 +11,7 @@ from mapreduce.io.sources import Source
 from mapreduce.io.splits import BadLine, Split, cut
 from mapreduce.stages import run_stage
 
+from .batches import EdgeBatch
 from .formats import Contents, Request
 from .layout import Layout
 from .parsing import Parsed, line_of_edge, parse_split
@@ -28,12 +29,12 @@ class Piece:
 
 def parse_files(files: list[tuple[Source, Layout]], skip_bad_rows: bool, execution: Execution) -> list[Piece]:
     """Raises an `InputError` for the first bad row, unless those are skipped."""
-    total, workers = sum(source.expanded_size for source, _ in files), execution.pool().size
+    total, workers = sum(source.expanded_size for source, _ in files), execution.pool.size
     waves = -(-total // (workers * LARGEST_SPLIT)) or 1
     size, folder = max(-(-total // (workers * waves)), SMALLEST_SPLIT), execution.folder_for(2 * total)
 
     def parse(splits: list[tuple[Split, Layout]]) -> list[Piece]:
-        results = run_stage(execution, "Reading", parse_split, [(*s, skip_bad_rows, folder) for s in splits])
+        results = run_stage(execution, "Reading", _parse_and_check, [(*s, skip_bad_rows, folder) for s in splits])
         return [Piece(*split, parsed) for split, parsed in zip(splits, results, strict=True)]
 
     pieces = parse([(split, layout) for source, layout in files for split in cut(source, size)])
@@ -44,7 +45,7 @@ def parse_files(files: list[tuple[Source, Layout]], skip_bad_rows: bool, executi
             source = piece.split.source
             later = [other for other in pieces[at:] if other.split.source is not source]
             pieces[at:] = parse([(Split(source, piece.split.start), piece.layout)]) + later
-        elif not piece.layout.marks_in_ids and piece.parsed.batch and piece.parsed.batch.ids.any_starts_with(b"#%"):
+        elif piece.parsed.has_marked_id:
             # An id starts as a comment does, so what was taken for a comment may be an edge.
             return parse_files(
                 [(s, replace(layout, marks_in_ids=True)) for s, layout in files], skip_bad_rows, execution
@@ -52,7 +53,6 @@ def parse_files(files: list[tuple[Source, Layout]], skip_bad_rows: bool, executi
         elif piece.parsed.error:
             raise piece.split.locate(piece.parsed.error)
         else:
-            refuse_repeated_header(piece)
             at += 1
     return pieces
 
@@ -69,16 +69,22 @@ def read_rows(files: list[tuple[Source, Layout]], request: Request) -> Contents:
     )
 
 
-def refuse_repeated_header(piece: Piece) -> None:
+def _parse_and_check(split: Split, layout: Layout, skip_bad_rows: bool, folder: str | None) -> Parsed:
+    parsed = parse_split(split, layout, skip_bad_rows, folder)
+    if parsed.batch is None:
+        return parsed
+    marked = not layout.marks_in_ids and parsed.batch.ids.any_starts_with(b"#%")
+    return replace(parsed, has_marked_id=marked, error=_repeated_header(split, layout, parsed.batch))
+
+
+def _repeated_header(split: Split, layout: Layout, batch: EdgeBatch) -> BadLine | None:
     """As files have that were joined with `cat`. Read as an edge, it would also turn every id into text."""
-    batch, names = piece.parsed.batch, piece.layout.header
-    if batch is None or not names or not batch.ids.is_text:
-        return
+    if not layout.header or not batch.ids.is_text:
+        return None
     ids, ends = batch.ids.series(), batch.ends.view()
-    source, target = (ids.index_of(name) for name in names)
+    source, target = (ids.index_of(name) for name in layout.header)
     if source is not None and target is not None:
         for edge in np.flatnonzero((ends[::2] == source) & (ends[1::2] == target))[:1].tolist():
             advice = "Remove it, or read the files as a folder. If it is an edge, pass --header (header=True)."
-            raise piece.split.locate(
-                BadLine(line_of_edge(piece.split, piece.layout, edge), "the header is repeated", advice)
-            )
+            return BadLine(line_of_edge(split, layout, edge), "the header is repeated", advice)
+    return None

@@ -12,8 +12,8 @@ from mapreduce.stages import recomputing
 from ..columns import columns_of, id_column, weight_column
 from ..graph import Graph
 from .batches import EdgeBatch, Policy, batch_of
-from .building import build_graph
-from .vertices import Listed, read_vertices
+from .building import build_graph, restorable
+from .vertices import Listed, read_vertices, repeatable
 
 if TYPE_CHECKING:
     import polars as pl
@@ -27,26 +27,30 @@ BYTES_AT_ONCE = 64 << 20
 def from_edges(
     edges: Any, directed: bool, vertices: Any, duplicates: str, self_loops: str, options: dict[str, Any]
 ) -> Graph:
-    policy = Policy(directed, duplicates, self_loops)
+    policy, vertices = Policy(directed, duplicates, self_loops), repeatable(vertices)
     if type(edges).__module__ == "mapreduce.dataset":
-        from mapreduce.planning.lineage import run_plan
+        return _from_dataset(edges._node, vertices, policy, options)
+    return _from_columns(*_checked(edges, "edges"), vertices, policy, options)
 
-        return run_plan(edges._node, options, lambda planner: _from_dataset(planner, vertices, policy))
-    sources, targets, weights = _checked(edges, "edges")
-    size = len(sources)
+
+def _from_columns(
+    sources: pl.Series, targets: pl.Series, weights: Any, vertices: Any, policy: Policy, options: dict[str, Any]
+) -> Graph:
+    size, again = len(sources), partial(_from_columns, sources, targets, weights, vertices, policy, options)
     execution = Execution.of(options, size * TEXT_BYTES_PER_EDGE)
-    listed = read_vertices(vertices, "utf-8", ",", execution)
-    _check_kinds(listed, bool(size) and sources.dtype.is_integer(), bool(size) and not sources.dtype.is_integer())
-    step = -(-size // execution.pool().size) or 1
-
-    def batches() -> list[EdgeBatch]:
-        cuts = [slice(at, at + step) for at in range(0, size, step)]
-        return [batch_of(sources[cut], targets[cut], None if weights is None else weights[cut], None) for cut in cuts]
+    step = -(-size // execution.pool.size) or 1
 
     def on_unknown_end(batch: int, edge: int, fault: str) -> None:
         raise InputError(f"edges, row {batch * step + edge}: {fault}")
 
-    return recomputing(lambda: build_graph(batches(), listed.ids, policy, execution, on_unknown_end))
+    def build() -> Graph:
+        listed, integers = read_vertices(vertices, "utf-8", ",", execution), sources.dtype.is_integer()
+        _check_kinds(listed, bool(size) and integers, bool(size) and not integers)
+        cuts = [slice(at, at + step) for at in range(0, size, step)]
+        batches = [batch_of(sources[at], targets[at], None if weights is None else weights[at], None) for at in cuts]
+        return restorable(build_graph(batches, listed.ids, policy, execution, on_unknown_end), execution, again)
+
+    return recomputing(build)
 
 
 def _check_kinds(listed: Listed, has_integers: bool, has_text: bool) -> None:
@@ -56,7 +60,17 @@ def _check_kinds(listed: Listed, has_integers: bool, has_text: bool) -> None:
         raise InputError("the ids must be all integers or all text, and the edges differ from the vertices")
 
 
-def _from_dataset(planner: Planner, vertices: Any, policy: Policy) -> Graph:
+def _from_dataset(node: Any, vertices: Any, policy: Policy, options: dict[str, Any]) -> Graph:
+    from mapreduce.planning.lineage import run_plan
+
+    def build(planner: Planner) -> Graph:
+        again = partial(_from_dataset, node, vertices, policy, options)
+        return restorable(_from_plan(planner, vertices, policy), planner.job.execution, again)
+
+    return run_plan(node, options, build)
+
+
+def _from_plan(planner: Planner, vertices: Any, policy: Policy) -> Graph:
     """The last stage of the dataset's own job makes the batches, so the edges never reach the driver."""
     flow, job = planner.as_table(planner.result()), planner.job
     sink = partial(_batches_of, min(job.budget.held, BYTES_AT_ONCE), job.execution.folder_for(2 * flow.size))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,6 +11,7 @@ from mapreduce.errors import InputError
 from mapreduce.execution import Execution
 from mapreduce.io.sources import Source, find_sources
 from mapreduce.io.workbooks import sheet_as_text
+from mapreduce.sharing import check_inputs
 
 from ..columns import columns_of, id_column
 from ..ids import Ids
@@ -26,6 +28,11 @@ class Listed:
     doubts: list[tuple[Source, Layout]] = field(default_factory=list)
 
 
+def repeatable(vertices: Any) -> Any:
+    """A load may have to start again."""
+    return list(vertices) if isinstance(vertices, Iterator) else vertices
+
+
 def read_vertices(vertices: Any, encoding: str, separator: str, execution: Execution) -> Listed:
     """`separator` is that of the edges, which tells whether an id can hold a blank."""
     if vertices is None:
@@ -33,12 +40,13 @@ def read_vertices(vertices: Any, encoding: str, separator: str, execution: Execu
     if not isinstance(vertices, str | os.PathLike):
         return Listed([Ids.of_series(id_column(columns_of(vertices, "vertices", 1, 1)[0], "vertices", "id"))])
     sources = find_sources(vertices, encoding, execution.scratch)
-    inputs = [source.content for source in sources if isinstance(source.content, str)]
+    inputs = [source.location for source in sources if source.location]
     format = common_format(sources)
     if format == "xlsx":
         sources = [sheet_as_text(source, execution.scratch, "nodes") for source in sources]
     elif format != "edgelist":
         return Listed([_from_table(vertices, sources[0].name, format, encoding)], inputs)
+    check_inputs(execution, sources)
     files = [(source, layout) for source in sources if (layout := vertex_layout(source, separator))]
     if not files:
         raise InputError(f"{sources[0].name}: the file is empty of vertices")

@@ -38,7 +38,7 @@ def _read(format: type[Columnar], request: Request) -> Contents:
     positions = [at for at in pick_columns(first, names, True, request.choices) if at >= 0]
     if max(positions) >= len(names):
         raise InputError(f"{first}: an edge needs a source and a target, and there are too few columns")
-    chosen, size = [names[at] for at in positions], min(SPLIT, sum(s.size for s in files.sources) // plan.pool().size)
+    chosen, size = [names[at] for at in positions], min(SPLIT, sum(s.size for s in files.sources) // plan.pool.size)
     _, pieces = files.open(formats.Request(set(chosen), (), size, Budget.of(plan, True), partial(run_stage, plan)))
     folder = plan.folder_for(2 * sum(piece.size for piece in pieces))
     tasks = [(piece.read, chosen, request.batch_bytes, folder) for piece in pieces]

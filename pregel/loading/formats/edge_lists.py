@@ -30,7 +30,8 @@ def read(request: Request) -> Contents:
     if contents.rows < (declared := sum(own.rows or 0 for _, own in declaring)):
         request.check_count(declaring[0][0].name, contents.rows, declared)
     for source, own in declaring[:1]:
-        if own.vertices and all(_is_within(batch.ids, own.vertices) for batch in contents.batches):
+        tasks = [(batch.ids, own.vertices) for batch in contents.batches]
+        if own.vertices and all(run_stage(request.execution, "Checking the ids", _is_within, tasks)):
             contents.batches.append(EdgeBatch.of_vertices(numbered_from_one(source, 1, own.vertices)))
     contents.directed = not any(layout.declared.directed is False for _, layout in files)
     contents.separator = files[0][1].separator if files else " "

@@ -14,7 +14,7 @@ from mapreduce.errors import InputError, printable
 from mapreduce.io.dialect import BLANKS, read_top
 from mapreduce.io.sources import Source
 
-from ..batches import batch_of, mirrored
+from ..batches import batch_of, mirror_images
 from ..layout import Layout
 from ..splitting import read_rows
 from . import Contents, Request, bad_line, numbered_from_one
@@ -50,7 +50,7 @@ def read(request: Request) -> Contents:
         contents = read_rows([(source, Layout(BLANKS, width, 0, 1, 2 if weighted else -1, line + 1))], request)
         request.check_count(source.name, contents.rows, entries[0])
         if symmetry == "skew-symmetric":
-            contents.batches += [mirrored(batch, request.folder, -1.0) for batch in contents.batches]
+            contents.batches += mirror_images(contents.batches, request.execution, request.folder, -1.0)
     else:
         contents = _dense(source, size, symmetry in ("symmetric", "hermitian"), weighted)
     contents.numbered, contents.directed = vertices, symmetry in ("general", "skew-symmetric")

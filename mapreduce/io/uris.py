@@ -1,0 +1,225 @@
+"""Files on any of pyarrow's file systems, such as `s3://bucket/key`. A `Uri` answers much as a `Path` does."""
+
+from __future__ import annotations
+
+import errno
+import fnmatch
+import functools
+import io
+import os
+import posixpath
+import re
+import secrets
+import urllib.parse
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from ..errors import InputError, printable
+
+PathLike = str | os.PathLike[str]
+# A `?` that is not followed by `name=` is a wildcard.
+FORM = re.compile(r"([a-z][a-z0-9+.-]+)://(?:([^/]*)@)?([^/?]*)/*(.*?)/*(\?\w+=.*)?", re.IGNORECASE | re.DOTALL)
+OBJECT_STORES = ("s3", "gs", "gcs")  # where an upload appears whole or not at all
+DENIED = re.compile(r"ACCESS_DENIED|INVALID_ACCESS_KEY|SIGNATURE|HTTP status 40[13]|credential|PERMISSION_DENIED", re.I)
+UNREACHED = re.compile(r"NETWORK_CONNECTION|resolve|connect", re.IGNORECASE)
+CREDENTIALS = {
+    "s3": "Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE.",
+    "gs": "Set GOOGLE_APPLICATION_CREDENTIALS.",
+}
+SMALLEST_READ, LARGEST_READ = 1 << 16, 16 << 20
+
+
+def locate(path: PathLike | Uri) -> Path | Uri:
+    if isinstance(path, Uri):
+        return path
+    if not (match := FORM.fullmatch(os.fspath(path))):
+        return Path(path)
+    scheme, user, host, key, query = match.groups("")
+    if scheme.lower() == "file":
+        return Path("/", urllib.parse.unquote(key))
+    return Uri(scheme.lower(), host, key, user, query)
+
+
+def shown(path: PathLike | Uri) -> str:
+    """As errors name it, without any keys or options."""
+    place = locate(path)
+    return printable(str(place if isinstance(place, Uri) else path), None)
+
+
+@functools.lru_cache(16)
+def _file_system(root: str, settings: tuple[tuple[str, str], ...]) -> tuple[Any, str]:
+    """It reads its settings from the environment, so there is a new one when those change."""
+    import pyarrow.fs
+
+    return pyarrow.fs.FileSystem.from_uri(root)
+
+
+@dataclass(frozen=True)
+class Uri:
+    scheme: str
+    host: str
+    key: str  # taken as it is, with no percent-decoding, as `aws s3` takes it
+    user: str = field(default="", repr=False, compare=False)
+    query: str = field(default="", repr=False, compare=False)
+
+    def __str__(self) -> str:
+        return f"{self.scheme}://{self.host}/{self.key}".removesuffix("/")
+
+    def __truediv__(self, name: str) -> Uri:
+        return replace(self, key=posixpath.join(self.key, name))
+
+    @property
+    def name(self) -> str:
+        return posixpath.basename(self.key)
+
+    @property
+    def parent(self) -> Uri:
+        return replace(self, key=posixpath.dirname(self.key))
+
+    @contextmanager
+    def _reach(self) -> Iterator[tuple[Any, str]]:
+        """The file system, and this path on it. Any failure but an absent file is an `InputError`."""
+        import pyarrow as pa
+
+        root = f"{self.scheme}://{self.user}{'@' * bool(self.user)}{self.host}/{self.query}"
+        settings = tuple(pair for pair in os.environ.items() if pair[0].startswith(("AWS_", "GOOGLE_", "AZURE_")))
+        try:
+            system, base = _file_system(root, settings)
+            yield system, posixpath.join(base, self.key) if self.key else base
+        except FileNotFoundError:
+            raise FileNotFoundError(errno.ENOENT, "no such file") from None
+        except (OSError, ImportError, pa.ArrowException) as error:
+            cause = str(error).replace(root, str(self)).replace(self.user or "\0", "…").partition("\n")[0]
+            if DENIED.search(cause):
+                cause = f"access is denied: credentials are missing or wrong. {CREDENTIALS.get(self.scheme, '')}"
+            elif UNREACHED.search(cause):
+                advice = " Check AWS_ENDPOINT_URL and AWS_REGION." * (self.scheme == "s3")
+                cause = f"the storage cannot be reached.{advice} ({cause})"
+            raise InputError(f"{shown(self)}: {printable(cause.strip(), 400)}") from None
+
+    def _info(self) -> Any:
+        with self._reach() as (system, path):
+            return system.get_file_info(path)
+
+    def is_file(self) -> bool:
+        return self._info().is_file
+
+    def is_dir(self) -> bool:
+        return self._info().type.name == "Directory"
+
+    def size(self) -> int | None:
+        """None if it is not a file."""
+        info = self._info()
+        return info.size if info.is_file else None
+
+    def files(self) -> dict[str, int]:
+        """The size of each file under this folder, by its path from here, in the order of a walk by name."""
+        import pyarrow.fs
+
+        with self._reach() as (system, path):
+            infos = system.get_file_info(pyarrow.fs.FileSelector(path, allow_not_found=True, recursive=True))
+        found = {info.path[len(path) :].lstrip("/"): info.size for info in infos if info.is_file}
+        return dict(sorted(found.items(), key=lambda pair: pair[0].split("/")))
+
+    def data_files(self) -> dict[Uri, int]:
+        """This file, those in this folder, or those of this glob. Names that start with `_` or `.` are not data."""
+        if (size := self.size()) is not None:
+            return {self: size}
+        parts = self.key.split("/")
+        fixed = next((at for at, part in enumerate(parts) if re.search(r"[*?[]", part)), len(parts))
+        fixed = len(parts) if self.is_dir() else fixed
+        top = replace(self, key="/".join(parts[:fixed]))
+        return {top / name: size for name, size in top.files().items() if _matches(parts[fixed:], name.split("/"))}
+
+    def open(self) -> io.BufferedReader:
+        with self._reach() as (system, path):
+            return io.BufferedReader(_ReadAhead(self, system.open_input_file(path)))
+
+    def read_bytes(self) -> bytes:
+        with self._reach() as (system, path), system.open_input_stream(path, compression=None) as file:
+            return file.read()
+
+    @contextmanager
+    def create(self) -> Iterator[Any]:
+        """A stream whose file may be left cut short, so something else must vouch for it."""
+        with self._reach() as (system, path):
+            if self.scheme not in OBJECT_STORES:
+                system.create_dir(posixpath.dirname(path))
+            with system.open_output_stream(path, compression=None) as file:
+                yield file
+
+    def upload(self, local: Path) -> None:
+        """Whole or not at all."""
+        import pyarrow.fs
+
+        with self._reach() as (system, path):
+            draft = path
+            if self.scheme not in OBJECT_STORES:
+                system.create_dir(posixpath.dirname(path))
+                draft = posixpath.join(posixpath.dirname(path), f".{secrets.token_hex(8)}")
+            pyarrow.fs.copy_files(str(local), draft, pyarrow.fs.LocalFileSystem(), system)
+            if draft != path:
+                system.move(draft, path)
+
+    def unlink(self) -> None:
+        with suppress(FileNotFoundError), self._reach() as (system, path):
+            system.delete_file(path)
+
+    def remove_if_empty(self) -> None:
+        """On an object store, deleting a file leaves a marker for its folder."""
+        if not self.files() and self.is_dir():
+            with self._reach() as (system, path):
+                system.delete_dir(path)
+
+    def check_root(self) -> None:
+        if not replace(self, key="").is_dir():
+            raise InputError(f"{shown(self)}: there is no bucket or file system {printable(self.host)}")
+
+
+def _matches(pattern: list[str], names: list[str]) -> bool:
+    """A pattern may end at a folder, which stands for all the data in it."""
+    if not pattern:
+        return not any(name.startswith(("_", ".")) for name in names)
+    if pattern[0] == "**":
+        deeper = bool(names) and _matches([], names[:1]) and _matches(pattern, names[1:])
+        return deeper or _matches(pattern[1:], names)
+    hidden = not names or (names[0].startswith((".", "_")) and pattern[0][:1] != names[0][0])
+    return not hidden and fnmatch.fnmatchcase(names[0], pattern[0]) and _matches(pattern[1:], names[1:])
+
+
+class _ReadAhead(io.RawIOBase):
+    """Each read is a request, so they grow for as long as they follow one another."""
+
+    def __init__(self, uri: Uri, file: Any) -> None:
+        self._uri, self._file = uri, file
+        self._position = self._start = 0
+        self._held = memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        self._position = offset + (0, self._position, self._file.size())[whence]
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        at, left = self._position - self._start, max(self._file.size() - self._position, 0)
+        if left and not 0 <= at < len(self._held):
+            ahead = 2 * len(self._held) if at == len(self._held) else 0
+            size = min(max(len(buffer), SMALLEST_READ, ahead), LARGEST_READ, left)
+            with self._uri._reach():
+                self._held, self._start, at = memoryview(self._file.read_at(size, self._position)), self._position, 0
+        piece = self._held[at : at + min(len(buffer), left)]
+        buffer[: len(piece)] = piece
+        self._position += len(piece)
+        return len(piece)
+
+    def close(self) -> None:
+        self._file.close()
+        super().close()

@@ -1,0 +1,128 @@
+"""Segments that are on another node, and the calls that read them through Ray's object store."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import ray
+
+from ...errors import Error
+from ...segments import Segment
+from .. import NodeLost
+from .shelf import Handle
+
+# What one reader has in the object store at a time.
+LARGEST_PIECE, BYTES_IN_FLIGHT, CALLS_IN_FLIGHT = 8 << 20, 32 << 20, 64
+GONE = (ray.exceptions.RayActorError, ray.exceptions.ActorUnschedulableError, ray.exceptions.ObjectLostError)
+GONE += (ray.exceptions.OutOfMemoryError,)  # type: ignore[assignment]
+
+
+class Line:
+    """Calls to one node's shelf."""
+
+    bytes_read = 0  # by this process, over all lines
+
+    def __init__(self, name: str, actor: Any) -> None:
+        self.name, self._actor = name, actor
+
+    def start(self, method: str, *arguments: Any) -> Any:
+        return getattr(self._actor, method).remote(*arguments)
+
+    def result(self, call: Any) -> Any:
+        try:
+            return ray.get(call)
+        except ray.exceptions.RayTaskError as error:
+            raise error.cause from None
+        except GONE:
+            raise loss(self.name) from None
+        except ray.exceptions.RayError as error:
+            raise Error(f"Ray could not move data between nodes: {error}") from None
+
+    def call(self, method: str, *arguments: Any) -> Any:
+        return self.result(self.start(method, *arguments))
+
+
+def loss(shelf: str, how: str = "was lost", advice: str = "") -> NodeLost:
+    return NodeLost(f"the node {shelf.partition('/')[0]}", how, advice)
+
+
+class FarSegment(Segment):
+    """It can be read but not written. Mapping it makes a copy here."""
+
+    is_far = True
+
+    def __init__(self, handle: Handle, line: Line) -> None:
+        self.handle, self.line, self.folder = handle, line, None
+
+    def __del__(self, close: Any = None) -> None:
+        pass
+
+    @property
+    def size(self) -> int:
+        """As it was when its handle was made."""
+        return self.handle.size
+
+    @property
+    def descriptor(self) -> int:  # type: ignore[override]
+        return self._kept_copy.descriptor
+
+    @cached_property
+    def _kept_copy(self) -> Segment:
+        return self.copy()
+
+    def copy(self) -> Segment:
+        return self.complete(Segment.create(self.folder))
+
+    def complete(self, copy: Segment) -> Segment:
+        at = copy.size
+        for piece in self.stream([(at, self.size - at)]):
+            copy.write(at, piece)
+            at += len(piece)
+        return copy
+
+    def map(self, writable: bool = False, whole: bool = False) -> Any:
+        assert not writable
+        return self.copy().map(whole=whole)
+
+    def read_into(self, offset: int, buffer: Any) -> None:
+        rest = memoryview(buffer)
+        for piece in self.stream([(offset, len(rest))]):
+            rest[: len(piece)] = piece
+            rest = rest[len(piece) :]
+
+    def stream(self, extents: Iterable[tuple[int, int]]) -> Iterator[Any]:
+        """The bytes at each offset and size, in pieces."""
+        return (piece for _, piece in fetch(Stretch(self, *extent) for extent in extents))
+
+
+class Stretch(NamedTuple):
+    segment: Any  # a `FarSegment`
+    offset: int
+    size: int
+    record: int = 0  # if not 0, it holds records of this many bytes, and only those that start with `mark` are wanted
+    mark: int = 0
+
+
+def fetch(stretches: Iterable[Stretch]) -> Iterator[tuple[int, Any]]:
+    """Arrays of bytes, in order, each with the index of its stretch. Several are on their way at once."""
+    calls: deque[tuple[int, Line, Any, int]] = deque()
+
+    def take() -> tuple[int, Any]:
+        index, line, call, _ = calls.popleft()
+        piece = line.result(call)
+        Line.bytes_read += len(piece)
+        return index, piece
+
+    for index, (segment, offset, size, record, mark) in enumerate(stretches):
+        step = max(LARGEST_PIECE // record, 1) * record if record else LARGEST_PIECE
+        for at in range(0, size, step):
+            while len(calls) >= CALLS_IN_FLIGHT or sum(call[3] for call in calls) >= BYTES_IN_FLIGHT:
+                yield take()
+            count = min(step, size - at)
+            call = segment.line.start("read", segment.handle, offset + at, count, record, mark)
+            calls.append((index, segment.line, call, count))
+    while calls:
+        yield take()

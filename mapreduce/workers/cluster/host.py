@@ -1,0 +1,87 @@
+"""The actor that is one worker. It answers the same requests as a worker process does."""
+
+from __future__ import annotations
+
+import fcntl
+import functools
+import os
+from typing import Any
+
+import ray
+
+from ...segments import Segment, allow_many_files
+from .. import NodeLost, serving
+from ..channel import Message
+from ..children import ONE_THREAD
+from ..signs_of_life import show_life
+from . import modules
+from .far import FarSegment, Line, loss
+from .shelf import Handle
+
+
+@functools.lru_cache(1024)
+def _line(shelf: str) -> Line:
+    try:
+        return Line(shelf, ray.get_actor(shelf))
+    except ValueError:
+        raise loss(shelf) from None
+
+
+class _Mirrored(FarSegment):
+    """It is copied once for all the workers of this node."""
+
+    def __init__(self, handle: Handle, own_shelf: str) -> None:
+        self.handle, self.folder, self._own_shelf = handle, None, own_shelf
+
+    @property
+    def line(self) -> Line:  # type: ignore[override]
+        return _line(self.handle.shelf)
+
+    def copy(self) -> Segment:
+        mirror = _opened(_line(self._own_shelf).call("mirror", self.handle, self.folder))
+        mirror.folder = self.folder
+        fcntl.flock(mirror.descriptor, fcntl.LOCK_EX)  # if its holder dies, the next goes on from where it was
+        try:
+            return self.complete(mirror)
+        finally:
+            fcntl.flock(mirror.descriptor, fcntl.LOCK_UN)
+
+    def map(self, writable: bool = False, whole: bool = False) -> Any:
+        return self._kept_copy.map(writable, whole)
+
+
+def _opened(handle: Handle) -> Segment:
+    try:
+        return handle.open()
+    except (FileNotFoundError, ProcessLookupError, PermissionError):  # the last, while a process is dying
+        raise loss(handle.shelf) from None
+
+
+class Host:
+    def __init__(self, shelf: str) -> None:
+        os.environ.update(ONE_THREAD)
+        allow_many_files()
+        show_life()
+        self._shelf = shelf
+
+    def process(self) -> int:
+        return os.getpid()
+
+    def answer(self, context: modules.Context | None, data: bytes, handles: list[Handle]) -> tuple[Any, ...]:
+        """Gives the reply, the handles of its segments, and how many bytes came from other nodes."""
+        if context:
+            modules.adopt(context)
+        before = Line.bytes_read
+        try:
+            segments = [_opened(h) if h.shelf == self._shelf else _Mirrored(h, self._shelf) for h in handles]
+            reply = serving.answer(Message(data, segments))
+            handles = self._deposit(reply.segments)
+        except NodeLost as error:
+            reply, handles = Message.of((False, error)), []
+        serving.free_discarded()
+        return reply.data, handles, Line.bytes_read - before
+
+    def _deposit(self, segments: list[Segment]) -> list[Handle]:
+        own = [segment.descriptor for segment in segments if not segment.is_far]
+        adopted = iter(_line(self._shelf).call("adopt", os.getpid(), own) if own else ())
+        return [segment.handle if isinstance(segment, FarSegment) else next(adopted) for segment in segments]

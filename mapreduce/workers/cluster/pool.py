@@ -1,0 +1,209 @@
+"""Seats a job's workers on the nodes, and sends each task to the node that has its input."""
+
+from __future__ import annotations
+
+import itertools
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from typing import Any
+
+import ray
+
+from ...errors import Error, InputError
+from ...segments import Segment, pickled
+from .. import MOST_TRIES, Actors, Arguments, NodeLost, serving
+from ..channel import Message
+from ..rounds import RemoteActors, Reply, Round
+from ..scheduling import Schedule
+from . import modules
+from .far import GONE
+from .members import Depot, Held, Members, Node, Worker, members_of
+
+_tokens = itertools.count()
+
+
+def _dealt(nodes: list[Node], size: int) -> list[Node]:
+    """In turn, to the free CPUs if there are enough, and with each node's workers side by side."""
+    room = {node: node.free if sum(n.free for n in nodes) >= size else node.cpus for node in nodes}
+    order = [node for turn in range(max(room.values())) for node in nodes if room[node] > turn]
+    return sorted(itertools.islice(itertools.cycle(order), size))
+
+
+class ClusterPool:
+    def __init__(self, address: str, size: int | None, wanted: int, most: int, timeout: float, scratch: str) -> None:
+        """With no `size`, as near to `wanted` as the free CPUs allow, but at least one on each node."""
+        self._members, self.timeout, self.scratch = members_of(address), timeout, scratch
+        self._members.timeout = timeout
+        nodes, lost = self._members.nodes(), (node for node, _ in self._members.lost.values())
+        cpus = sum({node.id: node.cpus for node in (*nodes, *lost)}.values())  # a loss must not end a program
+        if size is not None and size > cpus:
+            raise InputError(
+                f"workers={size} needs {size} CPUs, and the cluster has {sum(node.cpus for node in nodes)}\n"
+                "Ask for fewer workers, or add nodes."
+            )
+        self.size = size or max(min(max(wanted, len(nodes)), sum(node.free for node in nodes), most), 1)
+        self._seats, self._losses = _dealt(nodes, self.size), dict(self._members.lost)
+        self.memory = min(node.memory // count for node, count in Counter(self._seats).items())  # for each worker
+        self.bytes_between_nodes = 0
+
+    @cached_property
+    def context(self) -> modules.Context:
+        return modules.gather()
+
+    def _depots(self) -> list[Depot]:
+        """That of each worker. After a loss, the workers are dealt again."""
+        for tries in itertools.count(1):
+            if any(self._members.lost.get(node.id) != self._losses.get(node.id) for node in self._seats):
+                self._seats, self._losses = _dealt(self._members.nodes(), self.size), dict(self._members.lost)
+            try:
+                return self._members.open(self._seats)
+            except NodeLost:
+                if tries == MOST_TRIES:
+                    raise
+        raise AssertionError
+
+    def nodes(self) -> list[int]:
+        depots = self._depots()
+        return list(map(list(dict.fromkeys(depots)).index, depots))
+
+    def segments(self, node: int, count: int, folder: str | None) -> list[Segment]:
+        with self._members.lock:
+            depot = self._members.open([list(dict.fromkeys(self._seats))[node]])[0]
+            return [self._members.held(handle, depot) for handle in depot.call("create", count, folder, 0)]
+
+    def _round(self, depots: list[Depot]) -> _Round:
+        return _Round(self, self._members, depots)
+
+    def map(
+        self, title: str, function: Callable[..., Any], tasks: Sequence[Arguments], finished: Callable[[int, Any], None]
+    ) -> int:
+        def request(task: int) -> Message:
+            return Message.of((None, function, tasks[task]))
+
+        with self._members.lock, self._round(depots := self._depots()) as round_:
+            schedule = _NearSchedule(round_, self.size, title, len(tasks), request)
+            schedule.homes = depots if len(tasks) == self.size else _homes(tasks)
+            return schedule.run(finished)
+
+    @contextmanager
+    def actors(self, make: Callable[..., Any], arguments: Sequence[Arguments]) -> Iterator[Actors]:
+        members, token = self._members, next(_tokens)
+        with members.lock:
+            depots = members.open(self._seats)
+            workers = members.hire(depots, ())
+            members.holds += 1
+        try:
+            requests = [Message.of((None, serving.create, (token, make, each))) for each in arguments]
+            self._round(depots).ask_each(workers, requests)
+            yield RemoteActors(workers, token, lambda: self._round(depots))
+        finally:
+            with members.lock, suppress(Error):
+                members.holds -= 1
+                alive = [worker for worker in workers if worker in members.workers]
+                self._round([]).ask_each(alive, [Message.of((None, serving.discard, (token,)))] * len(alive))
+
+
+def _homes(tasks: Sequence[Arguments]) -> list[Any]:
+    """The node with the most of each task's data, leaving out what all tasks read."""
+    inputs = [{segment for segment in pickled(task)[1] if isinstance(segment, Held)} for task in tasks]
+    common = set.intersection(*inputs) if len(inputs) > 1 else set()
+    homes = []
+    for own in inputs:
+        sizes: Counter[Depot] = Counter()
+        for segment in own - common:
+            sizes[segment.line] += segment.size
+        homes.append(max(sizes, key=sizes.__getitem__, default=None))
+    return homes
+
+
+class _NearSchedule(Schedule):
+    homes: list[Any]
+
+    def _match(self) -> tuple[Worker, int]:
+        """No worker is kept waiting: if none is idle where a task's data is, any takes the first task."""
+        idle = {worker.depot: worker for worker in reversed(self._idle)}
+        near = ((idle[self.homes[task]], task) for task in self._waiting if self.homes[task] in idle)
+        return next(near, None) or super()._match()
+
+
+class _Round(Round):
+    """Raises `NodeLost` as soon as a node is, since any worker may be waiting for its data."""
+
+    _busy: dict[Any, tuple[Worker, Message]]  # a request keeps its segments alive
+
+    def __init__(self, pool: ClusterPool, members: Members, seats: list[Depot]) -> None:
+        self._pool, self._members, self._seats, self._busy = pool, members, seats, {}
+        self._needed = set(seats)
+
+    def __enter__(self) -> Round:
+        self._members.lock.acquire()
+        self._members.timeout = self._pool.timeout
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        try:
+            for worker, _ in self._busy.values():
+                worker.stop()
+        finally:
+            self._members.lock.release()
+
+    def hire(self, count: int, besides: Collection[Worker] = ()) -> list[Worker]:
+        vacant = Counter(self._seats) - Counter(worker.depot for worker in besides)
+        return self._members.hire(list(vacant.elements())[:count], list(besides))
+
+    def ask(self, worker: Worker, request: Message) -> None:
+        worker.depot.check()
+        handles = [self._members.handle_of(each, worker.depot, self._pool.scratch) for each in request.segments]
+        self._needed.update(self._members.depot_of(handle) for handle in handles)
+        context, worker.context = (
+            None if worker.context == self._pool.context else self._pool.context,
+            self._pool.context,
+        )
+        self._busy[worker.actor.answer.remote(context, request.data, handles)] = worker, request
+
+    def reply(self) -> Reply | None:
+        ended = self._members.wait(list(self._busy))
+        self._check_nodes()
+        for call in ended:
+            return self._take(call)
+        for worker, _ in list(self._busy.values()):
+            if worker.is_frozen(timeout := self._pool.timeout):
+                self.cancel(worker)
+                return Reply(
+                    worker, False, worker.bury(f"gave no sign of life for {timeout:g} s", "See worker_timeout.")
+                )
+        return None
+
+    def _check_nodes(self) -> None:
+        for depot in self._needed:
+            depot.check()
+
+    def _take(self, call: Any) -> Reply:
+        worker, _request = self._busy.pop(call)
+        try:
+            data, handles, fetched = ray.get(call)
+        except GONE as error:
+            killed = isinstance(error, ray.exceptions.OutOfMemoryError)
+            advice = "That can mean that memory ran out: try fewer workers, or a lower memory= budget."
+            lost = worker.bury("was killed by Ray, for its memory" if killed else "died", advice)
+            self._members.call_roll()
+            self._check_nodes()
+            return Reply(worker, False, lost)
+        except ray.exceptions.RayError as error:
+            worker.stop()
+            raise Error(f"a worker failed unexpectedly:\n{error}") from None
+        self._pool.bytes_between_nodes += fetched
+        segments: list[Segment] = [self._members.held(handle, self._members.depot_of(handle)) for handle in handles]
+        succeeded, result = Message(data, segments).value()
+        if not succeeded:  # which a lost node may be the cause of, however the error was dressed
+            self._members.call_roll()
+            self._check_nodes()
+            if isinstance(result, NodeLost):
+                raise result
+        return Reply(worker, succeeded, result)
+
+    def cancel(self, worker: Worker) -> None:
+        self._busy = {call: pair for call, pair in self._busy.items() if pair[0] is not worker}
+        worker.stop()

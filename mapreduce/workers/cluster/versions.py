@@ -1,0 +1,23 @@
+"""What must be the same on every node, for pickles to load and for results to have the same bits."""
+
+from __future__ import annotations
+
+import functools
+import importlib.metadata
+import sys
+from pathlib import Path
+
+import xxhash
+
+PACKAGES = ("cloudpickle", "llvmlite", "msgpack", "numpy", "polars", "pyarrow")
+
+
+@functools.cache
+def versions() -> dict[str, str]:
+    """This project is installed from a path or from git, so its source tells more than its number."""
+    root, digest = Path(__file__).parents[3], xxhash.xxh3_64()
+    folders = root / "mapreduce", root / "pregel", root / "pregel" / "algorithms"  # which a clone has as a link
+    for path in sorted({path for folder in folders for path in folder.rglob("*.py")}):
+        digest.update(path.read_bytes())
+    own = {"Python": "{}.{}".format(*sys.version_info), "pregel": f"source {digest.hexdigest()[:8]}"}
+    return own | {name: importlib.metadata.version(name) for name in PACKAGES}
