@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from mapreduce.execution import Execution
+
 ROOT = Path(__file__).parent.parent
 
 settings.register_profile(
@@ -13,6 +15,30 @@ settings.register_profile(
 )
 settings.register_profile("long", settings.get_profile("quick"), max_examples=1000, derandomize=False)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
+
+collect_ignore = [] if "CLUSTER_FOLDER" in os.environ else ["cluster"]  # which test_cluster.py runs
+
+
+def pytest_addoption(parser):
+    parser.addoption("--on-cluster", action="store_true", help="give cluster='auto' to all that asks for workers")
+
+
+@pytest.fixture(autouse=True)
+def on_cluster(request, monkeypatch):
+    """With --on-cluster. A test that then starts nothing there fails."""
+    if not request.config.getoption("--on-cluster"):
+        yield
+        return
+    assert "CLUSTER_FOLDER" in os.environ, "Ray may run only under scripts/with_cluster.py"
+    used, real = [], Execution.of
+
+    def of(options, *arguments):
+        used.append(real(options | {"cluster": "auto"} if options.get("workers") else options, *arguments))
+        return used[-1]
+
+    monkeypatch.setattr(Execution, "of", of)
+    yield
+    assert any(execution.cluster for execution in used)
 
 
 @pytest.fixture(scope="session", autouse=True)

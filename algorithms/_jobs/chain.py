@@ -14,7 +14,7 @@ import polars as pl
 import mapreduce as mr
 import pregel
 from mapreduce.errors import check_choice
-from mapreduce.execution import Execution
+from mapreduce.execution import parse_size, usable_memory
 from mapreduce.progress import bar
 from mapreduce.scratch import private_folder
 from mapreduce.sharing import check_shared
@@ -67,10 +67,8 @@ class Chain:
 
     def along_edges(self, edges: mr.Dataset, senders: mr.Dataset) -> mr.Dataset:
         """Each edge of a sender, with its columns. Files are joined on the map side, if the senders fit there."""
-        fits = (
-            64 * self._graph.num_vertices
-            < Execution.of({"memory": self._options.get("memory"), "workers": 8}, 0).memory
-        )
+        budget = self._options.get("memory")  # a default that varied with the workers would vary the bits
+        fits = 64 * self._graph.num_vertices < (parse_size(budget) if budget else usable_memory() // 16)
         broadcast = self._engine == "mapreduce" and fits
         return edges.join(senders, on="id", strategy="broadcast" if broadcast else "partitioned_hash")
 

@@ -1,0 +1,140 @@
+"""What goes where, what is released, and set-ups that cannot work."""
+
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+
+import psutil
+import pytest
+from faults import have_ended
+
+import mapreduce as mr
+import pregel
+from pregel.algorithms import connected_components, pagerank
+
+ON = {"cluster": "auto", "workers": 2}
+
+
+def test_workers_are_spread_and_a_graph_stays_on_its_cluster(edges):
+    @pregel.program
+    def where(v, messages):
+        v.value = tempfile.gettempdir()
+        v.vote_to_halt()
+
+    folders = pregel.run(where, pregel.read(edges, **ON)).to_dict().values()
+    assert {os.path.basename(folder) for folder in folders} == {"first", "second"}
+
+
+@pytest.mark.parametrize("workers", [2, 5])
+def test_a_broadcast_crosses_to_a_node_once(edges, workers):
+    graph, local = pregel.read(edges, **ON), pregel.read(edges)
+    result = pagerank(graph, iterations=4, workers=workers)
+    assert result.to_dict() == pagerank(local, iterations=4, workers=0).to_dict()
+    assert result._cost.bytes_between_nodes[2:] == [9 * graph.num_vertices] * 3
+    assert connected_components(graph, workers=workers).to_dict() == connected_components(local).to_dict()
+
+
+def test_an_exact_combiner_runs_before_the_network(edges):
+    @pregel.program(value=int, combine="max")
+    def tell_the_ends(v, messages, last):
+        v.value = max(messages, default=0)
+        if v.superstep == 0:
+            v.send(0, v.id)
+            v.send(last, v.id)
+        v.vote_to_halt()
+
+    graph = pregel.read(edges, **ON)
+    result = pregel.run(tell_the_ends, graph, params={"last": graph.ids[-1]})
+    assert result.to_dict()[0] == graph.ids[-1] and 0 < result._cost.bytes_between_nodes[1] <= 2 * 512 * 12
+
+
+@pytest.mark.parametrize("engine", ["mapreduce", "dataflow"])
+def test_the_other_engines(edges, tmp_path, engine):
+    options = {"iterations": 2, "engine": engine, "scratch": tmp_path}
+    assert pagerank(pregel.read(edges, **ON), **options).to_dict() == pagerank(pregel.read(edges), **options).to_dict()
+
+
+SCRIPT = """
+import mapreduce as mr, pregel
+from helper import twice
+@pregel.program(value=int)
+def double(v, messages):
+    v.value = twice(v.id)
+    v.vote_to_halt()
+def fail(n):
+    import later
+    return later.inverse(n)
+print(pregel.run(double, pregel.read("sample:karate", cluster="auto"), mode="compiled").to_dict()[7])
+mr.from_items([1, 0]).map(fail).collect(cluster="auto")
+"""
+
+
+def test_modules_beside_the_script_arrive_by_themselves(hidden):
+    (hidden / "main.py").write_text(SCRIPT)
+    (hidden / "helper.py").write_text("def twice(x):\n    return 2 * x\n")
+    (hidden / "later.py").write_text("def inverse(x):\n    return 1 / x\n")
+    done = subprocess.run([sys.executable, "main.py"], cwd=hidden, capture_output=True, text=True)
+    assert done.stdout == "14\n" and "later.py:2 | return 1 / x" in done.stderr, done.stderr
+
+
+def actors():
+    return [each for each in psutil.process_iter(["cmdline"]) if "".join(each.info["cmdline"] or ()).startswith(OURS)]
+
+
+OURS = ("ray::Host", "ray::Shelf")
+ENDLESS = """
+import pregel
+program = pregel.program(lambda v, messages: None)
+program.master(lambda step: step.superstep == 1 and print("running", flush=True))
+pregel.run(program, pregel.read("sample:karate"), cluster="auto", workers=2)
+"""
+
+
+def test_actors_end_with_their_driver_or_soon_after_their_run(edges):
+    before = set(actors())
+    with subprocess.Popen([sys.executable, "-c", ENDLESS], stdout=subprocess.PIPE) as driver:
+        try:
+            assert driver.stdout.readline() == b"running\n"
+            theirs = set(actors()) - before
+        finally:
+            driver.kill()
+    assert len(theirs) == 4 and have_ended(theirs)
+    pagerank(pregel.read(edges, **ON), iterations=1)
+    assert len(ours := actors()) >= 4 and have_ended(ours)
+
+
+def test_too_few_cpus():
+    with pytest.raises(pregel.InputError, match=r"workers=99 needs 99 CPUs, .*\nAsk for fewer"):
+        pregel.read("sample:karate", cluster="auto", workers=99)
+
+
+def test_no_cluster_at_the_address(python):
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        address, started = f"127.0.0.1:{unused.getsockname()[1]}", time.monotonic()
+        done = python("-m", "pregel", "run", "pagerank", "sample:karate", "--cluster", address)
+    assert done.returncode == 1 and f"no Ray cluster at {address}" in done.stderr and "ray start" in done.stderr
+    assert time.monotonic() < started + 30  # Ray's own wait is minutes
+
+
+def test_paths_that_a_node_cannot_see(hidden):
+    (hidden / "edges.txt").write_text("1 2\n")
+    for action in (
+        lambda: pregel.read(hidden / "edges.txt", **ON),
+        lambda: mr.read_text(hidden / "edges.txt").collect(**ON),
+        lambda: mr.from_items([{"n": 1}]).write(hidden / "parts", **ON),
+        lambda: pagerank(pregel.read("sample:karate"), checkpoint=hidden / "kept", **ON),
+    ):
+        with pytest.raises(pregel.InputError, match=f"(?s)on the node .*{hidden}.*cannot be seen.*s3://"):
+            action()
+
+
+def test_different_versions(hidden):
+    (hidden / "msgpack-0.1.dist-info").mkdir()
+    (hidden / "msgpack-0.1.dist-info" / "METADATA").write_text("Name: msgpack\nVersion: 0.1\n")
+    command = [sys.executable, "-m", "pregel", "run", "pagerank", "sample:karate", "--cluster", "auto"]
+    done = subprocess.run(command, cwd=hidden, capture_output=True, text=True)
+    assert "has different versions: msgpack" in done.stderr and "not 0.1\nInstall the same" in done.stderr
