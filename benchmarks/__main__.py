@@ -11,8 +11,9 @@ from pathlib import Path
 from . import measuring
 
 SUITES = ("engine", "algorithms", "library", "end_to_end", "iterations", "storage", "tables", "classic", "faults")
+SUITES += ("cluster",)
 PACKAGES = ("numpy", "scipy", "polars", "pyarrow", "llvmlite", "duckdb", "mrjob", "pyspark")
-PACKAGES += ("python-graphblas", "networkit", "igraph", "networkx")
+PACKAGES += ("python-graphblas", "networkit", "igraph", "networkx", "ray")
 
 
 def machine():

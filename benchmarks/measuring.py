@@ -58,20 +58,20 @@ def alone(work, ours, unit, most=None):
     return work, spread(ours, unit), "", "", "", verdict(statistics.median(ours), most)
 
 
-def _field(path, name):
+def status_field(path, name):
     found = re.search(rf"^{name}:\s+(\d+) kB", Path(path).read_text(), re.MULTILINE)
     return int(found[1]) * 1024 if found else 0
 
 
 def private_memory(pid):
     with suppress(OSError):
-        return _field(f"/proc/{pid}/status", "RssAnon")
+        return status_field(f"/proc/{pid}/status", "RssAnon")
     return 0
 
 
 def shared_memory():
     """Of the whole machine, since a segment that no process has mapped shows in none."""
-    return _field("/proc/meminfo", "Shmem")
+    return status_field("/proc/meminfo", "Shmem")
 
 
 def watch(*arguments):

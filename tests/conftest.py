@@ -16,7 +16,7 @@ settings.register_profile(
 settings.register_profile("long", settings.get_profile("quick"), max_examples=1000, derandomize=False)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
 
-collect_ignore = [] if "CLUSTER_FOLDER" in os.environ else ["cluster"]  # which test_cluster.py runs
+collect_ignore = ["test_cluster.py" if "CLUSTER_FOLDER" in os.environ else "cluster"]  # the first runs the second
 
 
 def pytest_addoption(parser):

@@ -22,7 +22,7 @@ from pregel.algorithms import (
 )
 
 
-@pytest.mark.parametrize("workers", [0, 2])
+@pytest.mark.parametrize("workers", [0, pytest.param(2, marks=pytest.mark.also_on_cluster)])
 @pytest.mark.parametrize("kind", ["directed", "undirected"])
 def test_graphalytics(data, kind, mode, workers):
     stem = data / "graphalytics" / f"example-{kind}"

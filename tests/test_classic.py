@@ -104,7 +104,7 @@ def fails_on_three(n):
     yield 1 // (n - 3), n
 
 
-@pytest.mark.parametrize("workers", [0, 2])
+@pytest.mark.parametrize("workers", [0, pytest.param(2, marks=pytest.mark.also_on_cluster)])
 @pytest.mark.parametrize(
     ("build", "message"),
     [

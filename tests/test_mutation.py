@@ -114,6 +114,7 @@ def test_changes_survive_a_recovery_and_a_resume(mode, tmp_path):
     assert resumed.resumed_from == 4 and outcome(resumed) == outcome(expected) and resumed.trace == expected.trace
 
 
+@pytest.mark.also_on_cluster
 def test_text_ids_and_many_requests(mode):
     @pregel.program(value=pregel.Id, combine="min")
     def hub(v, messages):

@@ -21,7 +21,7 @@ def load(write, line, declaration="value=int, aggregators={'total': 'sum'}"):
     return namespace["mine"]
 
 
-@pytest.mark.parametrize("workers", [0, 2])
+@pytest.mark.parametrize("workers", [0, pytest.param(2, marks=pytest.mark.also_on_cluster)])
 @pytest.mark.parametrize(
     ("line", "kind", "detail"),
     [

@@ -16,7 +16,7 @@ SPARSE = [(10, 20, 2.0), (10, 30, 1.0), (20, 30, 0.5), (30, -5, 1.0)]
 NAMES = [("Ann", "Bob"), ("Bob", "Cy"), ("Cy", "Ann"), ("Cy", "Di")]
 
 
-@pytest.fixture(params=[0, 2])
+@pytest.fixture(params=[0, pytest.param(2, marks=pytest.mark.also_on_cluster)])
 def run(request, mode):
     def run(program, edges=SPARSE, **options):
         return pregel.run(program, Graph.from_edges(edges), mode=mode, workers=request.param, **options)
@@ -175,7 +175,7 @@ class Parcel:
     items: list
 
 
-@pytest.mark.parametrize("workers", [0, 2])
+@pytest.mark.parametrize("workers", [0, pytest.param(2, marks=pytest.mark.also_on_cluster)])
 def test_any_object_travels_intact_and_unshared(workers):
     things = [(1, (2, [3])), {4: {5}, (6,): None}, 2**70, b"\0", "\ud800", np.float32(1.5), Parcel([7]), State("x")]
 

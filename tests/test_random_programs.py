@@ -48,6 +48,7 @@ def either(a, b):
     st.sampled_from([None, None, "sum", "min", "max", either]),
     st.sampled_from([0, 2, 3]),
 )
+@pytest.mark.also_on_cluster
 def test_against_the_reference(drawn, statements, combine, workers):
     ids, edges, directed = drawn
     namespace = {"pregel": pregel}
@@ -111,6 +112,7 @@ def skewed_edges():
         (diffuse_pairs, Pair, add_pairs),
     ],
 )
+@pytest.mark.also_on_cluster
 def test_the_same_bits_for_any_workers_and_any_row_order(skewed_edges, compute, value, combine, share):
     program = pregel.program(value=value, combine=combine, aggregators={"mass": "sum"})(compute)
     outcomes = {"compiled": [], "python": []}
@@ -125,6 +127,7 @@ def test_the_same_bits_for_any_workers_and_any_row_order(skewed_edges, compute, 
     np.testing.assert_allclose(outcomes["compiled"][0][0], outcomes["python"][0][0], rtol=1e-12)
 
 
+@pytest.mark.also_on_cluster
 def test_sums_over_a_graph_that_is_large_enough_for_tiles():
     n, rng = 1_600_000, np.random.default_rng(2)
     edges = (rng.random((2_600_000, 2)) ** 2 * n).astype(int)

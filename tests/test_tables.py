@@ -85,6 +85,7 @@ def test_small_joins(tmp_path, strategy, left, right, how):
 
 @pytest.mark.parametrize("how", HOWS)
 @pytest.mark.parametrize("strategy", STRATEGIES)
+@pytest.mark.also_on_cluster
 def test_a_hot_key_and_unmatched_rows_beyond_memory(tmp_path, how, strategy):
     hot, other = large(1, 20_000, 6000, hot=0.9), large(2, 3000 if strategy == "broadcast" else 9000, 9000, hot=0.0004)
     left, right = (other, hot) if how == "right" else (hot, other)
@@ -152,6 +153,7 @@ def test_large_tables(distinct, hot, options):
     check_operations(large(3, 90_000, distinct, hot), ("k",), list(AGGREGATES), hot > 0, **options)
 
 
+@pytest.mark.also_on_cluster
 def test_the_same_rows_in_the_same_order_for_any_workers():
     rng = np.random.default_rng(0)
     data = mr.from_items(large(4, 400_000, 900).with_columns(f=rng.lognormal(0, 9, 400_000)))

@@ -8,6 +8,8 @@ import numpy as np
 import psutil
 import pytest
 
+if "CLUSTER_FOLDER" not in os.environ:
+    pytest.exit("run these under scripts/with_cluster.py")
 FOLDER = Path(os.environ["CLUSTER_FOLDER"])
 
 

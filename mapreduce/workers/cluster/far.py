@@ -106,23 +106,50 @@ class Stretch(NamedTuple):
     mark: int = 0
 
 
-def fetch(stretches: Iterable[Stretch]) -> Iterator[tuple[int, Any]]:
-    """Arrays of bytes, in order, each with the index of its stretch. Several are on their way at once."""
-    calls: deque[tuple[int, Line, Any, int]] = deque()
+class _Call(NamedTuple):
+    line: Line
+    indices: list[int]
+    pieces: list[tuple[Handle, int, int, int, int]]
 
-    def take() -> tuple[int, Any]:
-        index, line, call, _ = calls.popleft()
-        piece = line.result(call)
-        Line.bytes_read += len(piece)
-        return index, piece
+    @property
+    def size(self) -> int:
+        return sum(piece[2] for piece in self.pieces)
 
+
+def _calls(stretches: Iterable[Stretch]) -> Iterator[_Call]:
+    """An object costs as much to move as megabytes do, so neighbours from one node share one."""
+    call, room = None, 0
     for index, (segment, offset, size, record, mark) in enumerate(stretches):
         step = max(LARGEST_PIECE // record, 1) * record if record else LARGEST_PIECE
         for at in range(0, size, step):
-            while len(calls) >= CALLS_IN_FLIGHT or sum(call[3] for call in calls) >= BYTES_IN_FLIGHT:
-                yield take()
             count = min(step, size - at)
-            call = segment.line.start("read", segment.handle, offset + at, count, record, mark)
-            calls.append((index, segment.line, call, count))
-    while calls:
-        yield take()
+            if call is None or call.line is not segment.line or count > room:
+                if call:
+                    yield call
+                call, room = _Call(segment.line, [], []), LARGEST_PIECE
+            call.indices.append(index)
+            call.pieces.append((segment.handle, offset + at, count, record, mark))
+            room -= count
+    if call:
+        yield call
+
+
+def fetch(stretches: Iterable[Stretch]) -> Iterator[tuple[int, Any]]:
+    """Arrays of bytes, in order, each with the index of its stretch. Several are on their way at once."""
+    started: deque[tuple[_Call, Any]] = deque()
+    in_flight = 0
+
+    def take() -> Iterator[tuple[int, Any]]:
+        nonlocal in_flight
+        call, reply = started.popleft()
+        pieces, in_flight = call.line.result(reply), in_flight - call.size
+        Line.bytes_read += sum(map(len, pieces))
+        return zip(call.indices, pieces, strict=True)
+
+    for call in _calls(stretches):
+        while len(started) >= CALLS_IN_FLIGHT or in_flight >= BYTES_IN_FLIGHT:
+            yield from take()
+        started.append((call, call.line.start("read", call.pieces)))
+        in_flight += call.size
+    while started:
+        yield from take()

@@ -68,7 +68,10 @@ class Shelf:
     def write(self, handle: Handle, offset: int, data: Any) -> None:
         self._segment(handle).write(offset, data)
 
-    def read(self, handle: Handle, offset: int, size: int, record: int, mark: int) -> Any:
+    def read(self, pieces: list[Any]) -> list[Any]:
+        return [self._read(*piece) for piece in pieces]
+
+    def _read(self, handle: Handle, offset: int, size: int, record: int, mark: int) -> Any:
         """With `record`, only the records of that many bytes whose first four hold `mark`."""
         segment = self._segment(handle)
         if not record:
