@@ -82,6 +82,8 @@ class Execution:
     def scratch_for(options: dict[str, Any]) -> str:
         for name in options.keys() - OPTIONS:
             raise TypeError(unknown("option", name, OPTIONS))
+        if "://" in str(options.get("scratch")):
+            raise InputError("scratch must be a folder on a disk, not a URI")
         scratch = os.path.abspath(options["scratch"]) if options.get("scratch") else _default_scratch()
         if not os.path.isdir(scratch):
             raise InputError(f"scratch must be a folder, and {brief(scratch)} is not")

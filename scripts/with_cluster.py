@@ -52,7 +52,9 @@ def obstacle():
 
 
 def start_s3(folder):
-    command = ["weed", "server", "-s3", f"-s3.port={S3_PORT}", "-ip=127.0.0.1", f"-dir={folder}"]
+    """It has sockets at fixed paths in /tmp, so the folder is its /tmp."""
+    command = ["unshare", "-m", "sh", "-c", 'exec 3<"$0" && mount --bind . /tmp && exec /proc/self/fd/3 "$@"']
+    command += [shutil.which("weed"), "server", "-s3", f"-s3.port={S3_PORT}", "-ip=127.0.0.1", "-dir=/tmp"]
     command += ["-master.telemetry=false", "-master.volumeSizeLimitMB=1024", "-volume.max=64"]
     folder.mkdir()
     with open(folder / "log", "w") as log:

@@ -138,7 +138,7 @@ def test_round_trips(tmp_path, name, drawn, newline, zipped, mark):
         data = gzip.compress(data) if zipped else data
     path = path if name in NEED_THEIR_NAMES else tmp_path / "unnamed"
     path.write_bytes(data)
-    assert summary(pregel.read(path)) == expected(*written)
+    assert summary(pregel.read(path)) == summary(pregel.read(path, workers=2)) == expected(*written)
 
 
 @pytest.mark.parametrize("name", WRITERS)

@@ -36,6 +36,8 @@ def locate(path: PathLike | Uri) -> Path | Uri:
     if isinstance(path, Uri):
         return path
     if not (match := FORM.fullmatch(os.fspath(path))):
+        if re.match(r"(s3|gs|gcs|hdfs):/", os.fspath(path)):
+            raise InputError(f"{printable(os.fspath(path), None)}: a URI needs two slashes, and pathlib.Path drops one")
         return Path(path)
     scheme, user, host, key, query = match.groups("")
     if scheme.lower() == "file":

@@ -120,7 +120,8 @@ def _load(name: str, format: str, request: Request, vertices: Any, encoding: str
         cause = f": all {contents.skipped:,} of its rows are bad" if contents.skipped else ""
         raise InputError(f"{name}: the file is empty of edges{cause}")
     listed = read_vertices(vertices, encoding, contents.separator, request.execution)
-    contents.settle_doubts(listed.doubts)
+    if contents.settle_doubts:
+        contents.settle_doubts(listed.doubts)
     if request.choices.directed and contents.directed is False and format not in ROW_FORMATS:
         batches += mirror_images(batches, request.execution, request.folder)
     directed = contents.directed is not False if request.choices.directed is None else request.choices.directed

@@ -141,6 +141,7 @@ def test_a_folder_is_refused_while_its_run_lives(bucket, python):
         ({"AWS_SECRET_ACCESS_KEY": "wrong"}, "s3://bucket/x.txt", "credentials are missing or wrong. Set AWS_ACCESS"),
         ({"AWS_ACCESS_KEY_ID": "", "AWS_SECRET_ACCESS_KEY": ""}, "s3://bucket/x.txt", "credentials are missing"),
         ({"AWS_ENDPOINT_URL": "http://127.0.0.1:1"}, "s3://bucket/x.txt", "cannot be reached. Check AWS_ENDPOINT_URL"),
+        ({}, "s3:/bucket/x.txt", "needs two slashes"),
         ({}, "s3://absent/x.txt", "there is no bucket"),
         ({}, "s3://test-key:test-secret@bucket/x.txt", "^s3://bucket/x.txt: no such file"),
     ],

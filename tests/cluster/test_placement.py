@@ -138,3 +138,10 @@ def test_different_versions(hidden):
     command = [sys.executable, "-m", "pregel", "run", "pagerank", "sample:karate", "--cluster", "auto"]
     done = subprocess.run(command, cwd=hidden, capture_output=True, text=True)
     assert "has different versions: msgpack" in done.stderr and "not 0.1\nInstall the same" in done.stderr
+
+
+def test_every_printed_line_arrives(capsys):
+    pregel.run(
+        pregel.program(lambda v, messages: print("at", v.id)), pregel.read("sample:karate"), max_supersteps=1, **ON
+    )
+    assert sorted(capsys.readouterr().out.splitlines()) == sorted(f"at {id}" for id in range(34))

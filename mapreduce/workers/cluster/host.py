@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import fcntl
 import functools
+import io
 import os
+from contextlib import redirect_stderr, redirect_stdout
 from typing import Any
 
 import ray
@@ -68,18 +70,22 @@ class Host:
         return os.getpid()
 
     def answer(self, context: modules.Context | None, data: bytes, handles: list[Handle]) -> tuple[Any, ...]:
-        """Gives the reply, the handles of its segments, and how many bytes came from other nodes."""
+        """Gives the reply, the handles of its segments, the bytes that came from other nodes, and what it printed.
+
+        Ray would forward prints late, and leave out lines that look alike.
+        """
         if context:
             modules.adopt(context)
-        before = Line.bytes_read
+        before, printed = Line.bytes_read, (io.StringIO(), io.StringIO())
         try:
             segments = [_opened(h) if h.shelf == self._shelf else _Mirrored(h, self._shelf) for h in handles]
-            reply = serving.answer(Message(data, segments))
+            with redirect_stdout(printed[0]), redirect_stderr(printed[1]):
+                reply = serving.answer(Message(data, segments))
             handles = self._deposit(reply.segments)
         except NodeLost as error:
             reply, handles = Message.of((False, error)), []
         serving.free_discarded()
-        return reply.data, handles, Line.bytes_read - before
+        return reply.data, handles, Line.bytes_read - before, [text.getvalue() for text in printed]
 
     def _deposit(self, segments: list[Segment]) -> list[Handle]:
         own = [segment.descriptor for segment in segments if not segment.is_far]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import sys
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -183,7 +184,7 @@ class _Round(Round):
     def _take(self, call: Any) -> Reply:
         worker, _request = self._busy.pop(call)
         try:
-            data, handles, fetched = ray.get(call)
+            data, handles, fetched, printed = ray.get(call)
         except GONE as error:
             killed = isinstance(error, ray.exceptions.OutOfMemoryError)
             advice = "That can mean that memory ran out: try fewer workers, or a lower memory= budget."
@@ -195,6 +196,9 @@ class _Round(Round):
             worker.stop()
             raise Error(f"a worker failed unexpectedly:\n{error}") from None
         self._pool.bytes_between_nodes += fetched
+        for text, stream in zip(printed, (sys.stdout, sys.stderr), strict=True):
+            if text:
+                print(text, end="", file=stream, flush=True)
         segments: list[Segment] = [self._members.held(handle, self._members.depot_of(handle)) for handle in handles]
         succeeded, result = Message(data, segments).value()
         if not succeeded:  # which a lost node may be the cause of, however the error was dressed

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -69,7 +69,7 @@ class Contents:
     first_skipped: InputError | None = None
     place_of_edge: Callable[[int, int], tuple[Split, int]] | None = None  # from a batch and an edge, to a line
     separator: str = ","  # which tells whether an id in a list of vertices can hold a blank
-    settle_doubts: Callable[..., None] = field(default=lambda vertex_files: None)
+    settle_doubts: Callable[..., None] | None = None  # given the doubtful files of vertices
 
     @property
     def rows(self) -> int:
