@@ -326,3 +326,7 @@ def test_a_gigabyte_with_no_line_end(tmp_path):
     for format in (None, "metis", "adjlist", "jsonl", "gml", "pajek"):
         with pytest.raises(pregel.InputError, match="line 1: the line is longer than the limit"):
             pregel.read(path, format=format, workers=0)
+
+
+def test_an_adjacency_list_in_which_few_vertices_have_two_edges(write):
+    assert pregel.read(write("a\tb,c\nb\ta\nc\ta\n", "few.adj")).ids == ["a", "b", "c"]

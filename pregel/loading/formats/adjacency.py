@@ -34,7 +34,8 @@ def _dialect(lines: list[str]) -> _Dialect:
     lists = [re.sub(QUOTED, "q", re.sub(head, "", line) if head else line).strip() for line in lines]
     if all(re.fullmatch(r"[-\d\s,;]*", text) for text in lists):
         return _Dialect(head, r"\s,;")
-    marked = [bool(re.search(r"[,;]|\t.*\t", text)) for text in lists if re.search(r"[\s,;]", text)]
+    # A line with one tab and nothing else reads the same either way, so it has no say.
+    marked = [bool(re.search(r"[,;]|\t.*\t", text)) for text in lists if re.search(r"[^\S\t]|[,;]|\t.*\t", text)]
     return _Dialect(head, ",;\t" if any(marked) and (head or 2 * sum(marked) >= len(marked)) else r"\s")
 
 
@@ -46,10 +47,10 @@ def read(request: Request) -> Contents:
             tasks += [(split, _dialect(lines), request.folder) for split in cut(source, SPLIT)]
     results = run_stage(request.execution, "Reading", _read_split, tasks)
     batches = [batch for own, _ in results for batch in own]
-    if any(batch.ids.any_starts_with(b"#%") for batch in batches):
-        for (split, *_), (_, marked) in zip(tasks, results, strict=True):
-            if marked is not None:
-                raise split.locate(BadLine(marked, "this could be a comment or a vertex: quote the id"))
+    doubts = [(task[0], marked) for task, (_, marked) in zip(tasks, results, strict=True) if marked is not None]
+    if doubts and any(batch.ids.any_starts_with(b"#%") for batch in batches):
+        split, marked = doubts[0]
+        raise split.locate(BadLine(marked, "this could be a comment or a vertex: quote the id"))
     return Contents(batches)
 
 
