@@ -65,8 +65,8 @@ def yardstick():
 
 
 def ten_times():
-    """Only the peers that hold it in a few gigabytes."""
-    return against(list(PEERS)[:2], "10 times", inputs.ten_yardsticks(), times=1)
+    """Only the peers that hold it in a few gigabytes. With weights too, the contenders would not fit in 24."""
+    return against(list(PEERS)[:2], "10 times", inputs.ten_yardsticks(), times=1, works=list(WORK)[:3])
 
 
 def grid():
