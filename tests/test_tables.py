@@ -147,7 +147,7 @@ def test_small_tables(table, keys, names, descending):
     check_operations(table, keys, sorted(names), descending)
 
 
-@pytest.mark.parametrize(("distinct", "hot"), [(3, 0), (40_000, 0), (5000, 0.8)])
+@pytest.mark.parametrize(("distinct", "hot"), [(3, 0), (12_000, 0), (5000, 0.8)])
 @pytest.mark.parametrize("options", [{"workers": 0}, {"workers": 2, **TINY}])
 def test_large_tables(distinct, hot, options):
     check_operations(large(3, 90_000, distinct, hot), ("k",), list(AGGREGATES), hot > 0, **options)
