@@ -3,6 +3,7 @@ import csv
 import gzip
 import io
 import lzma
+import os
 from collections import Counter
 
 import numpy as np
@@ -303,3 +304,10 @@ def test_a_folder_that_holds_the_vertices_too(write):
 def test_parquet_from_a_pandas_group_by(tmp_path):
     pd.DataFrame({"a": [1, 1, 2], "b": [2, 2, 3]}).groupby(["a", "b"]).size().to_frame("n").to_parquet(tmp_path / "e")
     assert edges_of(pregel.read(tmp_path / "e")) == PLAIN
+
+
+def test_a_path_that_is_not_pathlibs(write, tmp_path):
+    write("1 2\n", "edges.txt"), write("", "ranks.csv")
+    edges, ranks = sorted(os.scandir(tmp_path), key=os.fspath)
+    pregel.algorithms.pagerank(pregel.read(edges)).write(ranks)
+    assert (tmp_path / "ranks.csv").read_text().startswith("id,rank\n1,")

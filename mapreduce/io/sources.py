@@ -152,7 +152,7 @@ def find_sources(path: PathLike | Uri, encoding: str = "utf-8", scratch: str | N
         raise InputError(f"unknown encoding {encoding!r}") from None
     if isinstance(place := locate(path), Uri):
         return _remote_sources(place, encoding)
-    given = str(place if str(path).startswith("file://") else path)
+    given = os.fspath(place if isinstance(path, Uri) or os.fspath(path).startswith("file://") else path)
     if given == "-":
         return [_source(STANDARD_INPUT, _copy(sys.stdin.buffer, scratch), encoding)]
     sources = []

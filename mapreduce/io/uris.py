@@ -48,7 +48,7 @@ def locate(path: PathLike | Uri) -> Path | Uri:
 def shown(path: PathLike | Uri) -> str:
     """As errors name it, without any keys or options."""
     place = locate(path)
-    return printable(str(place if isinstance(place, Uri) else path), None)
+    return printable(str(place) if isinstance(place, Uri) or isinstance(path, Uri) else os.fspath(path), None)
 
 
 @functools.lru_cache(16)
