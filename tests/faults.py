@@ -11,6 +11,18 @@ from pathlib import Path
 import psutil
 import pytest
 
+# Takes an output, a scratch folder and a number of workers.
+SLOW_WRITE = """
+import sys, time, mapreduce as mr
+def line(n):
+    if n == 30_000:
+        print("writing", flush=True)
+        time.sleep(100)
+    return str(n)
+lines = mr.from_items(list(range(40_000))).map(line)
+lines.write(sys.argv[1], format="text", workers=int(sys.argv[3]), scratch=sys.argv[2])
+"""
+
 
 def first_time(marker):
     """True once, among all processes."""

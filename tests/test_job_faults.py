@@ -11,6 +11,7 @@ import polars as pl
 import psutil
 import pytest
 from faults import (
+    SLOW_WRITE,
     contents,
     cut_short,
     first_time,
@@ -117,24 +118,13 @@ def test_kept_data_is_never_mended_with_other_rows(tmp_path):
         kept.collect()
 
 
-SLOW_WRITE = """
-import sys, time, mapreduce as mr
-def line(n):
-    if n == 30_000:
-        print("writing", flush=True)
-        time.sleep(100)
-    return str(n)
-mr.from_items(list(range(40_000))).map(line).write(sys.argv[1], format="text", workers=2, scratch=sys.argv[2])
-"""
-
-
 @pytest.mark.parametrize("name", ["parts", "one.txt"])
 def test_a_killed_driver_leaves_the_old_output_and_the_next_run_clears_up(tmp_path, name):
     earlier = mr.from_items(["old"])
     earlier.write(tmp_path / name, format="text")
     before = contents(tmp_path)
     with subprocess.Popen(
-        [sys.executable, "-c", SLOW_WRITE, tmp_path / name, tmp_path], stdout=subprocess.PIPE
+        [sys.executable, "-c", SLOW_WRITE, tmp_path / name, tmp_path, "2"], stdout=subprocess.PIPE
     ) as driver:
         try:
             assert driver.stdout.readline() == b"writing\n"

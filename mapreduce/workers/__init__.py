@@ -11,6 +11,7 @@ from ..segments import Segment
 
 Arguments = tuple[Any, ...]
 MOST_TRIES = 5  # of a task or a superstep whose worker is lost
+MEMORY_ADVICE = "That can mean that memory ran out: try fewer workers, or a lower memory= budget."
 
 
 class WorkerLost(Error):

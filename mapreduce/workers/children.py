@@ -18,7 +18,7 @@ from collections.abc import Collection
 from contextlib import suppress
 
 from ..segments import allow_many_files
-from . import WorkerLost
+from . import MEMORY_ADVICE, WorkerLost
 from .signs_of_life import LOOK_EVERY, Silence, processor_time
 
 START = """
@@ -81,8 +81,7 @@ class Child:
         if code >= 0:
             return WorkerLost(self._name, f"exited with status {code}")
         name = {number.value: number.name for number in signal.Signals}.get(-code, f"signal {-code}")
-        advice = "That can mean that memory ran out: try fewer workers, or a lower memory= budget."
-        return WorkerLost(self._name, f"was killed by {name}", advice if name in ("SIGKILL", "SIGABRT") else "")
+        return WorkerLost(self._name, f"was killed by {name}", MEMORY_ADVICE if name in ("SIGKILL", "SIGABRT") else "")
 
 
 _children: list[Child] = []

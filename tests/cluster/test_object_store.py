@@ -9,6 +9,7 @@ from functools import partial
 import polars as pl
 import pyarrow.fs
 import pytest
+from faults import SLOW_WRITE
 from test_mutation import Cell, churn
 from test_recovery import outcome, walking
 
@@ -72,20 +73,11 @@ def test_stores_and_buckets(bucket, where):
     assert side.join(side, "n", strategy="map_merge").sort("n").select("k", "n").to_polars(**where).equals(ROWS)
 
 
-SLOW_WRITE = """
-import sys, time, mapreduce as mr
-def row(n):
-    if n == 30_000:
-        print("writing", flush=True)
-        time.sleep(100)
-    return str(n)
-mr.from_items(list(range(40_000))).map(row).write(sys.argv[1], format="text", workers=0)
-"""
-
-
-def test_only_the_manifest_makes_an_output_exist(bucket):
+def test_only_the_manifest_makes_an_output_exist(bucket, tmp_path):
     def killed_while_writing():
-        with subprocess.Popen([sys.executable, "-c", SLOW_WRITE, bucket], stdout=subprocess.PIPE) as driver:
+        with subprocess.Popen(
+            [sys.executable, "-c", SLOW_WRITE, bucket, tmp_path, "0"], stdout=subprocess.PIPE
+        ) as driver:
             assert driver.stdout.readline() == b"writing\n"
             driver.kill()
 

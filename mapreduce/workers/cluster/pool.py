@@ -14,7 +14,7 @@ import ray
 
 from ...errors import Error, InputError
 from ...segments import Segment, pickled
-from .. import MOST_TRIES, Actors, Arguments, NodeLost, serving
+from .. import MEMORY_ADVICE, MOST_TRIES, Actors, Arguments, NodeLost, serving
 from ..channel import Message
 from ..rounds import RemoteActors, Reply, Round
 from ..scheduling import Schedule
@@ -187,8 +187,7 @@ class _Round(Round):
             data, handles, fetched, printed = ray.get(call)
         except GONE as error:
             killed = isinstance(error, ray.exceptions.OutOfMemoryError)
-            advice = "That can mean that memory ran out: try fewer workers, or a lower memory= budget."
-            lost = worker.bury("was killed by Ray, for its memory" if killed else "died", advice)
+            lost = worker.bury("was killed by Ray, for its memory" if killed else "died", MEMORY_ADVICE)
             self._members.call_roll()
             self._check_nodes()
             return Reply(worker, False, lost)
