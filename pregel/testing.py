@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from mapreduce.errors import InputError, unknown
+from mapreduce.errors import InputError, brief, unknown
 from mapreduce.toolkit.data import SharedArray, Shipped
 
 from .engine.driver.master import Master
@@ -21,7 +21,7 @@ from .engine.python.observing import observe
 from .loading.tables.columns import id_column
 from .model.combining import NO_CONTRIBUTION, fold_for
 from .model.program import Program
-from .model.vertex import ADD_EDGE, ADD_VERTEX, UNDECLARED_NEIGHBORS, UnknownAttribute, Vertex, unknown_attribute
+from .model.vertex import ADD_EDGE, ADD_VERTEX, Edge, UnknownAttribute, Vertex, edges_at, unknown_attribute
 from .storage.edges import IN, OUT, open_edges
 from .storage.ids import Ids
 from .storage.partitions import Adjacency, Partition
@@ -72,7 +72,8 @@ class Outcome:
 class _OpenContext(Context):
     """In which any id of the right kind is a vertex."""
 
-    arcs: list[tuple[Any, Any]]  # each way that an edge can be followed
+    arcs: list[tuple[Any, Any, float, dict[str, Any]]]  # each way that an edge can be followed
+    values: dict[Any, Any]
     groups: list[set[Any]]
     of_vertex: Mapping[str, Any]
     of_edges: dict[int, list[dict[str, Any]]]  # by direction
@@ -83,14 +84,29 @@ class _OpenContext(Context):
         return self.of_vertex[name]
 
     def edge_attributes(self, way: int, vertex: int) -> Iterable[Mapping[str, Any]] | None:
-        names = dict.fromkeys(name for rows in self.of_edges.values() for row in rows for name in row)
-        return [names | row for row in self.of_edges[way]] if names else None
+        return self._with_nulls(self.of_edges[way])
+
+    def _with_nulls(self, rows: list[dict[str, Any]]) -> list[dict[str, Any]] | None:
+        names = dict.fromkeys(name for *_, row in self.arcs for name in row)
+        return [names | row for row in rows] if names else None
+
+    def edges_of(self, id: Any, way: int) -> tuple[Edge, ...]:
+        self.require("reads_edges")
+        id, own = self.check_kind(id), 0 if way == OUT else 1
+        arcs = sorted((arc for arc in self.arcs if arc[own] == id), key=lambda arc: arc[:3])
+        others, weights, rows = ([arc[at] for arc in arcs] for at in (1 - own, 2, 3))
+        return edges_at(id, way == OUT, others, weights, self._with_nulls(rows))
+
+    def value_of(self, id: Any) -> Any:
+        self.require("reads_values")
+        if (id := self.check_kind(id)) not in self.values:
+            raise ValueError(f"other_values has no value for {brief(id)}")
+        return self.values[id]
 
     def neighbors(self, id: Any, ways: int) -> tuple[Any, ...]:
-        if not self._job.program.get().reads_neighbors:
-            raise ValueError(UNDECLARED_NEIGHBORS)
-        id = self.check_kind(id)
-        found = {b for a, b in self.arcs if a == id and ways & OUT} | {a for a, b in self.arcs if b == id and ways & IN}
+        self.require("reads_neighbors")
+        id, pairs = self.check_kind(id), [arc[:2] for arc in self.arcs]
+        found = {b for a, b in pairs if a == id and ways & OUT} | {a for a, b in pairs if b == id and ways & IN}
         return tuple(sorted(found - {id}))
 
     def group(self, id: Any) -> tuple[Any, int]:
@@ -104,15 +120,17 @@ class _OpenContext(Context):
         return self.positions[id]
 
 
+def _described(other: Any, *parts: Any) -> tuple[Any, float, dict[str, Any]]:
+    """An edge's other end, its weight and its attributes."""
+    attributes: dict[str, Any] = {}
+    for part in parts:
+        attributes.update(part if isinstance(part, Mapping) else {"weight": part})
+    return other, float(attributes.pop("weight", 1.0)), attributes
+
+
 def _listed(edges: Iterable[Any]) -> list[tuple[Any, float, dict[str, Any]]]:
-    """The other end, the weight and the attributes of each, in order."""
-    rows = []
-    for edge in edges.items() if isinstance(edges, Mapping) else edges:
-        other, *parts = edge if isinstance(edge, tuple) else (edge,)
-        attributes: dict[str, Any] = {}
-        for part in parts:
-            attributes.update(part if isinstance(part, Mapping) else {"weight": part})
-        rows.append((other, float(attributes.pop("weight", 1.0)), attributes))
+    given = edges.items() if isinstance(edges, Mapping) else edges
+    rows = [_described(*edge) if isinstance(edge, tuple) else _described(edge) for edge in given]
     return sorted(rows, key=lambda row: (isinstance(row[0], str), *row[:2]))
 
 
@@ -139,9 +157,10 @@ def run_vertex(
     aggregated: Mapping[str, Any] | None = None,
     params: Mapping[str, Any] | None = None,
     seed: int = 0,
-    other_edges: Iterable[tuple[Any, Any]] = (),
+    other_edges: Iterable[tuple[Any, ...]] = (),
     groups: Iterable[Iterable[Any]] = (),
     attributes: Mapping[str, Any] | None = None,
+    other_values: Mapping[Any, Any] | None = None,
 ) -> Outcome:
     """Call a program once, in Python and in this process, with the checks and the combiner of a real run.
 
@@ -170,11 +189,13 @@ def run_vertex(
     seed : int
         For ``v.random()``.
     other_edges : ``(source, target)`` pairs
-        Further edges, for ``v.neighbors_of``.
+        Further edges, for ``v.neighbors_of`` and ``v.edges_of``. A weight or attributes may follow the ends.
     groups : lists of ids
         Those that have merged, for ``v.group_of`` and ``v.group_size``.
     attributes : dict, optional
         The vertex's own, for ``v[name]``.
+    other_values : dict, optional
+        By id, for ``v.value_of``.
 
     Raises
     ------
@@ -202,11 +223,12 @@ def run_vertex(
     for name in results.keys() - {*definition.aggregators, *typed}:
         raise InputError(unknown("aggregator", name, [*definition.aggregators, *typed]))
     named = [x for name, x in (params or {}).items() if getattr(program._parameters.get(name), "is_id", False)]
-    further, merged = [(source, target) for source, target in other_edges], [set(group) for group in groups]
+    further = [(source, *_described(*rest)) for source, *rest in other_edges]
+    merged, known = [set(group) for group in groups], dict(other_values or {})
     if sum(map(len, merged)) > len(set().union(*merged)):
         raise InputError("groups: an id can be in only one")
     mentioned = [id, *(end for end, *_ in outward + inward), *(x for x in named if x is not None)]
-    mentioned += [each for ids in (*further, *merged) for each in ids]
+    mentioned += [each for ids in (*(edge[:2] for edge in further), *merged, known) for each in ids]
     ids = Ids.of_series(id_column(mentioned, "id= and the edges", "id").unique().sort())
     first, nothing = ids.rank(id) // 2, np.empty(0, np.int64)
     part = Partition(first, first + 1, _adjacency(outward, ids), _adjacency(inward if directed else outward, ids))
@@ -229,11 +251,12 @@ def run_vertex(
         nothing,
         nothing,
     )
-    context = _OpenContext(job, definition, open_edges(part.outward), open_edges(part.inward), Grouping(0, None), {})
+    edges = open_edges(part.outward), open_edges(part.inward)
+    context = _OpenContext(job, definition, *edges, Grouping(0, None), {}, None)
     context.of_vertex = attributes or {}
     context.of_edges = {OUT: [row[2] for row in outward], IN: [row[2] for row in (inward if directed else outward)]}
-    arcs = [*further, *((id, end) for end, *_ in outward), *((end, id) for end, *_ in inward)]
-    context.arcs, context.groups = arcs if directed else arcs + [(b, a) for a, b in arcs], merged
+    arcs: Any = [*further, *((id, *edge) for edge in outward), *((end, id, *rest) for end, *rest in inward)]
+    context.arcs, context.groups = arcs + [(b, a, *rest) for a, b, *rest in arcs if a != b and not directed], merged
     empty = {name: NO_CONTRIBUTION[operation] for name, operation in definition.aggregators.items()}
     context.superstep, context.partials = superstep, [list(empty.values())]
     context.results = tuple(float(results.get(name, default)) for name, default in empty.items())
@@ -243,6 +266,7 @@ def run_vertex(
         vertex.value = context.settle_value(value) if context.settle_value else value
     elif schema is not None:
         [vertex._value] = schema.to_objects(job.initial_values(schema), lambda: context.ids)
+    context.values = {id: context.check_value(each) for id, each in known.items()} | {id: vertex.value}
     received, fold = (
         tuple(map(context.check_message, messages)),
         fold_for(definition.combine, definition.message, context.check_combined),

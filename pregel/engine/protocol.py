@@ -31,6 +31,7 @@ class MessageBuffers:
     logs: list[list[Segment]]  # by parity and worker
     payloads: list[list[list[Segment]]]  # by node, parity and worker: what messages that are handles stand for
     spills: list[list[list[Segment]]]  # likewise on a disk, if the program's messages are rich
+    values: list[list[Segment]]  # by node and parity, if the program `reads_values`
     reports: Segment | None  # if all the workers are on one node
 
     @classmethod
@@ -51,7 +52,8 @@ class MessageBuffers:
             spills.append([on_disk[:workers], on_disk[workers:]])
             logs += rest[2 * workers :]  # a node's workers are side by side
         reports = pool.segments(0, 1, None)[0] if not max(nodes) else None
-        return cls(nodes, broadcast_arrays, [logs[::2], logs[1::2]], payloads, spills, reports)
+        values = [pool.segments(node, 2, None) for node in range(max(nodes) + 1) if program.reads_values]
+        return cls(nodes, broadcast_arrays, [logs[::2], logs[1::2]], payloads, spills, values, reports)
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,7 @@ class Assignment:
     scratch: str | None = None  # for what outgrows it
     edge_attributes: tuple[Attribute, ...] = ()
     vertex_attributes: tuple[Column, ...] = ()  # of the whole graph
+    whole: Partition | None = None  # all of the graph, if the program `reads_edges`
 
     def random_keys(self) -> Array:
         return vertex_keys(self.ids, self.partition.first, self.partition.last, self.seed)
@@ -93,6 +96,13 @@ class Assignment:
         for lists in self.neighbors:
             lists.verify()
         return tuple(map(open_edges, self.neighbors))
+
+    def open_whole(self) -> tuple[Adjacency, ...]:
+        """Outward and inward."""
+        if self.whole is None:
+            return ()
+        self.whole.verify()
+        return self.whole.outward, self.whole.inward
 
     def initial_values(self, schema: AnySchema) -> Any:
         first, last, (positions, given) = self.partition.first, self.partition.last, self.starting or (None, None)

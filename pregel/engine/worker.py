@@ -75,6 +75,17 @@ class Worker:
         self._rounds = exchange.run(self._mode, first, stop)
         return self.resume(None)
 
+    def share_values(self) -> None:
+        """As they are at the start, or after a recovery or a change to the graph."""
+        assert self._mode is not None and self._mode.exchange.shared is not None
+        shared = self._mode.exchange.shared
+        own = slice(shared.first, shared.first + shared.size)
+        shared.even[own] = shared.odd[own] = self._mode.values()
+
+    def bring_values(self, superstep: int) -> None:
+        assert self._mode is not None
+        self._mode.exchange.bring_values(superstep)
+
     def deliver(self, superstep: int) -> Outcome | AtBarrier | None:
         """Receive a superstep's messages ahead of it, so that a checkpoint can hold them."""
         assert self._mode is not None

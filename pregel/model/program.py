@@ -36,6 +36,12 @@ class Definition:
     best_first: bool = False
     reads_neighbors: bool = False
     typed_aggregators: dict[str, TypedAggregator] = field(default_factory=dict)
+    reads_edges: bool = False
+    reads_values: bool = False
+
+    @property
+    def lists_whole_graph(self) -> bool:
+        return self.reads_neighbors or self.reads_edges
 
     @property
     def is_rich(self) -> bool:
@@ -110,6 +116,8 @@ def program(
     aggregators: Mapping[str, str | tuple[str, Any]] | None = None,
     best_first: bool = False,
     reads_neighbors: bool = False,
+    reads_edges: bool = False,
+    reads_values: bool = False,
 ) -> Callable[[Compute], Program]: ...
 
 
@@ -123,6 +131,8 @@ def program(
     aggregators: Mapping[str, str | tuple[str, Any]] | None = None,
     best_first: bool = False,
     reads_neighbors: bool = False,
+    reads_edges: bool = False,
+    reads_values: bool = False,
 ) -> Program | Callable[[Compute], Program]:
     """Make a vertex program of a function of ``v, messages`` and any parameters.
 
@@ -144,6 +154,10 @@ def program(
         has had, and the worse messages wait until the better ones have run out.
     reads_neighbors : bool
         Allows `Vertex.neighbors_of` and `Vertex.count_shared_neighbors`. The run starts by listing all neighbours.
+    reads_edges : bool
+        Allows `Vertex.edges_of`. The run starts by putting all edges where every worker can read them.
+    reads_values : bool
+        Allows `Vertex.value_of`. The value must be a number, a bool, an id, or a record of those.
 
     Raises
     ------
@@ -174,11 +188,13 @@ def program(
         raise ProgramError(
             'best_first needs combine="min" or "max", a value= type, and messages that are numbers or ids, not records'
         )
+    if reads_values and not isinstance(values, Schema):
+        raise ProgramError("reads_values needs a value= type that is a number, a bool, an id, or a record of those")
 
     def decorate(compute: Compute) -> Program:
         name = getattr(compute, "__name__", type(compute).__name__)
-        flags = bool(best_first), bool(reads_neighbors)
-        return Program(Definition(compute, name, values, messages, combine, floats, *flags, typed))
+        flags = bool(best_first), bool(reads_neighbors), typed, bool(reads_edges), bool(reads_values)
+        return Program(Definition(compute, name, values, messages, combine, floats, *flags))
 
     return decorate if function is None else decorate(function)
 

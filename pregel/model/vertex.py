@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import json
+import operator
 from collections.abc import Callable, Collection, Iterable, Mapping
 from types import MappingProxyType
 from typing import Any, Literal, NamedTuple, Protocol
@@ -11,12 +12,13 @@ from typing import Any, Literal, NamedTuple, Protocol
 from mapreduce.errors import unknown
 
 from ..storage.edges import IN, OUT
+from .id_map import IdMap
 from .schema import Id
 
 Direction = Literal["out", "in", "both"]
 DIRECTIONS = {"out": OUT, "in": IN, "both": OUT | IN}
 REMOVE_EDGE, REMOVE_VERTEX, ADD_VERTEX, ADD_EDGE = range(4)  # in the order in which they are applied
-UNDECLARED_NEIGHBORS = "to read neighbours, the program must be declared with reads_neighbors=True"
+UNDECLARED = "for this, the program must be declared with {}=True"
 
 
 class Edge(NamedTuple):
@@ -100,7 +102,13 @@ class Context(Protocol):
 
     def position(self, id: Any) -> int: ...
 
+    def check_id(self, id: Any) -> Any: ...
+
     def edges(self, way: int, vertex: int) -> tuple[Iterable[Any], Iterable[float]]: ...
+
+    def edges_of(self, id: Any, way: int) -> tuple[Edge, ...]: ...
+
+    def value_of(self, id: Any) -> Any: ...
 
     def edge_attributes(self, way: int, vertex: int) -> Iterable[Mapping[str, Any]] | None: ...
 
@@ -303,8 +311,8 @@ class Vertex:
         >>> pregel.testing.run_vertex(compute, out_edges=[2, 1]).value
         [1, 2]
         """
-        targets, weights = self._context.edges(OUT, self._index)
-        return _edges(zip(itertools.repeat(self.id), targets, weights), self._context.edge_attributes(OUT, self._index))
+        context = self._context
+        return edges_at(self.id, True, *context.edges(OUT, self._index), context.edge_attributes(OUT, self._index))
 
     @property
     def in_edges(self) -> tuple[Edge, ...]:
@@ -319,8 +327,136 @@ class Vertex:
         >>> pregel.testing.run_vertex(compute, in_edges={1: 0.5, 2: 2}).value
         2.5
         """
-        sources, weights = self._context.edges(IN, self._index)
-        return _edges(zip(sources, itertools.repeat(self.id), weights), self._context.edge_attributes(IN, self._index))
+        context = self._context
+        return edges_at(self.id, False, *context.edges(IN, self._index), context.edge_attributes(IN, self._index))
+
+    def edges_of(self, id: Id, direction: Literal["out", "in"] = "out") -> tuple[Edge, ...]:
+        """The `out_edges` or the `in_edges` of any vertex. The program must be declared with ``reads_edges=True``.
+
+        Parameters
+        ----------
+        id : int or str
+        direction : {"out", "in"}
+
+        Raises
+        ------
+        ValueError
+            If no vertex has the id, the direction is unknown, or the program lacks the declaration.
+
+        Examples
+        --------
+        >>> import pregel
+        >>> @pregel.program(reads_edges=True)
+        ... def compute(v, messages):
+        ...     v.value = v.edges_of(1)
+        >>> pregel.testing.run_vertex(compute, other_edges=[(1, 2, 0.5)]).value
+        (Edge(source=1, target=2, weight=0.5),)
+        """
+        if direction not in ("out", "in"):
+            raise ValueError(unknown("direction", direction, ("out", "in")))
+        return self._context.edges_of(id, DIRECTIONS[direction])
+
+    def value_of(self, id: Id) -> Any:
+        """Any vertex's value, as it was when this superstep began. The program must have ``reads_values=True``.
+
+        Parameters
+        ----------
+        id : int or str
+
+        Raises
+        ------
+        ValueError
+            If no vertex has the id, or the program lacks the declaration.
+
+        Examples
+        --------
+        >>> import pregel
+        >>> @pregel.program(value=int, reads_values=True)
+        ... def compute(v, messages):
+        ...     v.value = sum(v.value_of(edge.target) for edge in v.out_edges)
+        >>> pregel.testing.run_vertex(compute, out_edges=[1, 2], other_values={1: 10, 2: 5}).value
+        15
+        """
+        return self._context.value_of(id)
+
+    def index_of(self, id: Id) -> int:
+        """A vertex's place in id order, from 0. That is its row in `Result.to_numpy`.
+
+        Parameters
+        ----------
+        id : int or str
+
+        Raises
+        ------
+        ValueError
+            If no vertex has the id.
+
+        Examples
+        --------
+        >>> import pregel
+        >>> @pregel.program
+        ... def compute(v, messages):
+        ...     v.value = v.index_of(v.id)
+        >>> pregel.testing.run_vertex(compute, id="Bob", out_edges=["Ann", "Cy"]).value
+        1
+        """
+        return self._context.position(id)
+
+    def id_at(self, index: int) -> Id:
+        """The id at a place in id order: the inverse of `index_of`.
+
+        Parameters
+        ----------
+        index : int
+            From 0.
+
+        Raises
+        ------
+        IndexError
+            If no vertex has the index.
+
+        Examples
+        --------
+        >>> import pregel
+        >>> @pregel.program
+        ... def compute(v, messages):
+        ...     v.value = v.id_at(v.num_vertices - 1)
+        >>> pregel.testing.run_vertex(compute, id="Bob", out_edges=["Ann", "Cy"]).value
+        'Cy'
+        """
+        if not 0 <= operator.index(index) < len(self._context.ids):
+            raise IndexError(f"no vertex has the index {index}")
+        return self._context.ids[index]
+
+    def id_map(self, default: int | float) -> IdMap:
+        """An empty map from ids to numbers, for this call. In compiled code it is as fast as an array.
+
+        It has ``[]``, ``in``, `len`, `reversed`, ``items()`` and ``clear()``. A loop goes through the ids in the order
+        in which they were first assigned, and takes in those that are assigned on the way.
+
+        Parameters
+        ----------
+        default : int, float or bool
+            What an id gives until it is assigned. The numbers have its type.
+
+        Raises
+        ------
+        TypeError
+            If the default is anything else.
+
+        Examples
+        --------
+        >>> import pregel
+        >>> @pregel.program
+        ... def compute(v, messages):
+        ...     votes = v.id_map(0)
+        ...     for id in messages:
+        ...         votes[id] += 1
+        ...     v.value = list(votes.items())
+        >>> pregel.testing.run_vertex(compute, messages=[7, 3, 7]).value
+        [(7, 2), (3, 1)]
+        """
+        return IdMap(default, self._context.check_id)
 
     def neighbors_of(self, id: Id, direction: Direction = "out") -> tuple[Id, ...]:
         """The neighbours of any vertex, in id order: each once, and never that vertex itself.
@@ -691,7 +827,14 @@ class Vertex:
         return self._context.aggregated(name)
 
 
-def _edges(rows: Any, attributes: Iterable[Mapping[str, Any]] | None) -> tuple[Edge, ...]:
+def edges_at(
+    id: Id,
+    outward: bool,
+    others: Iterable[Id],
+    weights: Iterable[float],
+    attributes: Iterable[Mapping[str, Any]] | None,
+) -> tuple[Edge, ...]:
+    rows = zip(itertools.repeat(id), others, weights) if outward else zip(others, itertools.repeat(id), weights)
     edges: Any = tuple(map(tuple.__new__, itertools.repeat(Edge if attributes is None else AttributedEdge), rows))
     for edge, own in zip(edges, attributes or (), strict=False):
         edge._attributes = own

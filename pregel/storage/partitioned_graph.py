@@ -138,6 +138,14 @@ class PartitionedGraph:
         held_by = len(self.partitions) if self._remote else 0
         return Execution.of(options, input_bytes, self.cluster, held_by)
 
+    def in_one_piece(self, execution: Execution, folder: str | None) -> Partition:
+        """All the edges, as one partition: a copy, unless they are one already."""
+        if self._saved and self._saved.outward.others.is_mappable:
+            return self._saved
+        if len(parts := self.partitions_for(execution)) == 1:
+            return parts[0]
+        return run_stage(execution, "Joining the edges", cut_partition, [(parts, 0, self.num_vertices, folder)])[0]
+
     def partitions_for(self, execution: Execution) -> list[Partition]:
         """One partition for each worker. A new layout replaces the old, so the edges are held once."""
         old, count = self.partitions, execution.pool.size

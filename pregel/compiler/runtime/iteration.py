@@ -99,9 +99,16 @@ def _backwards(items: Any, at: int) -> Any:
         at -= 1
 
 
+def _has_own_order(items: Any) -> Any:
+    """Whether it is a container of ours that is not indexed by position."""
+    return isinstance(items, Native) and static(hasattr, kind(items), "__reversed__")
+
+
 def reversed_(items: Any, /) -> Any:
     if isinstance(items, dict):
         refuse("reversing a dict")
+    if _has_own_order(items):
+        return items.__reversed__()
     return _backwards(items, len(items) - 1)
 
 
@@ -112,7 +119,7 @@ def _row(columns: Any, at: int) -> Any:
 def _has_row(columns: Any, at: int) -> Any:
     if len(columns) == 0:
         return True
-    if not _is_container(columns[0]) or isinstance(columns[0], dict):
+    if not _is_container(columns[0]) or isinstance(columns[0], dict) or _has_own_order(columns[0]):
         refuse("`zip` with anything but sequences after its first argument")
     return at < len(columns[0]) and _has_row(columns[1:], at)
 

@@ -53,12 +53,13 @@ from . import requests as compiled_requests
 from . import vertex as compiled_vertex
 from .attributes import open_attributes
 from .holdings import Holdings
+from .id_maps import MAPS_FULL, MOST_MAPS, new_id_maps
 from .ids import LITERAL, NEEDS_TABLE, IntegerIds, TextIds, codec_for
 from .master import MasterCheck
 from .neighbors import open_neighbors
 from .partition import AT_ONCE, POST_AFTER, IdParameter, run_vertices
 from .rich import TOO_LARGE
-from .vertex import BROADCASTS, BUFFER_FULL, NEEDS_GROUPS, READS_EDGES
+from .vertex import BROADCASTS, BUFFER_FULL, NEEDS_GROUPS, READS_OWN_EDGES
 
 LARGEST_HEAP = 1 << 32  # for the lists, dicts, sets and arrays that one vertex makes in one superstep
 
@@ -87,6 +88,8 @@ class CompiledMode:
         self.exchange = Exchange(job, outward, inward, program.message.dtype, combiner)
         self.grouping = Grouping(len(job.ids), job.groups)
         self._edge_codes, self._vertex_codes = job.edge_codes(), job.own_vertex_codes()
+        whole = job.open_whole()
+        self._whole_codes = [[column.view() for column in side.columns] for side in whole]
         self._holdings = holdings = Holdings(job, self.exchange, self._ids)
         self._context = compiled_vertex.Context(
             ids=self._ids,
@@ -100,7 +103,7 @@ class CompiledMode:
             outward=outward,
             inward=inward,
             attributes=self._open_attributes(),
-            reads_edges=False,
+            reads_own_edges=False,
             sums_floats=Static(isinstance(combiner, FloatSum)),
             aggregators=Static(tuple(program.aggregators)),
             operations=Static(tuple(program.aggregators.values())),
@@ -110,6 +113,13 @@ class CompiledMode:
             shift=block_shift(len(job.ids)),
             keys=np.empty(0, np.int64),
             neighbors=tuple(map(open_neighbors, job.open_neighbors())),
+            whole=tuple(
+                (open_edges(side), open_attributes(job.edge_attributes, codes))
+                for side, codes in zip(whole, self._whole_codes, strict=True)
+            ),
+            shared=self.exchange.shared,
+            id_maps=new_id_maps(len(job.ids), 0),
+            num_ids=len(job.ids),
             forest=np.empty(0, np.uint32),
             settled=np.empty(0, np.uint32),
             has_merged=self.exchange.progress[MERGES:],
@@ -200,7 +210,7 @@ class CompiledMode:
         self._supply(self._ids, notes)
         if NEEDS_KEYS in notes and not len(self._context.keys):
             self._context.keys = self._job.random_keys()
-        self._context.reads_edges = READS_EDGES in notes
+        self._context.reads_own_edges = READS_OWN_EDGES in notes
         if NEEDS_GROUPS in notes:
             self._context.forest, self._context.settled = self.grouping.forest, self.grouping.settled
         self._directions = [way for way, note in BROADCASTS.items() if note in notes]
@@ -250,6 +260,8 @@ class CompiledMode:
             return
         if site.reason == compiled_requests.REQUESTS_FULL:
             self._context.requests = self._holdings.more_requests()
+        elif site.reason == MAPS_FULL and (capacity := self._context.id_maps.capacity) < MOST_MAPS:
+            self._context.id_maps = new_id_maps(len(self._job.ids), max(2 * capacity, 4))
         elif site.reason == BUFFER_FULL:
             self.exchange.make_room_to_send(4 * self.exchange.send_buffer.capacity)
         elif site.reason == HEAP_FULL and len(self._heap) < LARGEST_HEAP:
@@ -258,7 +270,7 @@ class CompiledMode:
         else:
             id = self._job.ids[self._job.partition.first + index]
             where = at_vertex(self._program.name, id, self.exchange.state[SUPERSTEP])
-            if site.reason not in (HEAP_FULL, OVERFLOW, TOO_LARGE):  # Python could take for ever over these
+            if site.reason not in (HEAP_FULL, MAPS_FULL, OVERFLOW, TOO_LARGE):  # Python could take for ever over these
                 try:  # whose exception says more than machine code can
                     self._replay(index)
                 except (Exception, SystemExit) as error:
@@ -275,7 +287,8 @@ class CompiledMode:
     @cached_property
     def _in_python(self) -> python_context.Context:
         edges = self._context.outward, self._context.inward
-        return python_context.Context(self._job, self._program, *edges, self.grouping, self._edge_codes)
+        rest = self.grouping, self._edge_codes, self.exchange.shared
+        return python_context.Context(self._job, self._program, *edges, *rest)
 
     def _replay(self, index: int) -> Visit:
         """Run a vertex in Python, to no effect."""

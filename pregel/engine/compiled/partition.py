@@ -74,11 +74,13 @@ def _is_broadcast(buffer: SendBuffer, start: int, stop: int, edges: Edges, verte
 def _warm(context: Context, values: Array, due: Array, count: int) -> None:
     """Vertices, or their edges, that lie far apart would each wait for memory in turn."""
     outward, are_far = context.outward, due[count] - due[0] > FAR_APART * count
-    if are_far or (context.reads_edges and outward.start(due[count]) - outward.start(due[0]) > EDGES_IN_A_LINE * count):
+    if are_far or (
+        context.reads_own_edges and outward.start(due[count]) - outward.start(due[0]) > EDGES_IN_A_LINE * count
+    ):
         for at in range(count):
             prefetch(values, due[at])
             prefetch(outward.others, outward.start(due[at]))
-            if outward.weights is not None and are_far and context.reads_edges:
+            if outward.weights is not None and are_far and context.reads_own_edges:
                 prefetch(outward.weights, outward.start(due[at]))
 
 
@@ -180,12 +182,15 @@ def run_vertices(
                 ways,
                 held,
                 local(0),
+                local(0),
                 context.typed.begin(),
             )
             call_by_name(compute, (vertex, received), names, arguments)
             if context.value.is_rich:
                 values[index] = context.value.pile.replace(values[index], context.value.encode(value[0]))
             else:
+                if context.shared is not None and not identical(value[0], values[index]):
+                    context.shared.change(superstep, index, value[0])
                 values[index] = value[0]
             if len(context.typed.names):
                 context.typed.commit(vertex._contributions, index >> context.shift)

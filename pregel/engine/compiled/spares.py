@@ -18,8 +18,9 @@ _lock = threading.RLock()
 
 
 def _is_wanted(job: Assignment) -> bool:
+    program = job.program.get()
     in_process, is_plain = job.buffers is None, not (len(job.watched) or len(job.removed) or job.folder)
-    is_plain = is_plain and not job.neighbors and job.groups is None and not job.program.get().is_rich
+    is_plain = is_plain and job.groups is None and not (program.is_rich or program.lists_whole_graph)
     return in_process and is_plain and job.num_vertices + job.num_edges <= LARGEST_GRAPH
 
 

@@ -15,6 +15,7 @@ from ...compiler.primitives import (
     static,
     unchanging,
 )
+from ...compiler.runtime import numbers
 from ...compiler.runtime.lists import Sequence
 from ...model.random_numbers import NEEDS_KEYS, draw
 from ...model.vertex import ADD_EDGE, ADD_VERTEX, DIRECTIONS, REMOVE_EDGE, REMOVE_VERTEX, Edge, Vertex
@@ -22,7 +23,9 @@ from ...storage import groups
 from ...storage.edges import BY_WEIGHT, IN, OUT, Edges
 from ..messaging.combiners import identical
 from ..messaging.sending import SendBuffer
+from ..messaging.shared_values import SharedValues
 from .attributes import AttributedEdge, attribute_of
+from .id_maps import IdMaps
 from .ids import Codec, encode_scalar
 from .neighbors import Neighbors
 from .requests import RequestBuffer
@@ -32,7 +35,7 @@ __native__ = True
 
 BUFFER_FULL = "the send buffer is full"
 BROADCASTS = {OUT: "broadcasts out", IN: "broadcasts in", BY_WEIGHT: "broadcasts by weight"}  # notes
-NEEDS_GROUPS, READS_EDGES = "groups", "reads edges"  # and two more
+NEEDS_GROUPS, READS_OWN_EDGES = "groups", "reads edges"  # and two more
 
 
 class Context(Native):
@@ -47,7 +50,7 @@ class Context(Native):
     outward: Edges
     inward: Edges
     attributes: Any  # of outward edges, of inward edges and of vertices; or None for each
-    reads_edges: bool
+    reads_own_edges: bool
     sums_floats: Any
     aggregators: Any  # their names
     operations: Any
@@ -57,6 +60,10 @@ class Context(Native):
     shift: int
     keys: Array  # for random numbers
     neighbors: tuple[Neighbors, ...]  # by direction
+    whole: Any  # the edges of the graph and their attributes, outward and inward; or nothing
+    shared: SharedValues | None
+    id_maps: IdMaps
+    num_ids: int  # with those of removed vertices
     forest: Array
     settled: Array
     has_merged: Array
@@ -117,6 +124,7 @@ class CompiledVertex(Native):
     _held_ways: Any  # of a broadcast that can go straight to its slot, or 0
     _held: Any
     _draws: Any
+    _maps_made: Any
     _contributions: Any  # to the typed aggregators
 
     def __getitem__(self, name: Any) -> Any:
@@ -160,7 +168,7 @@ class CompiledVertex(Native):
 
     @property
     def out_edges(self) -> Any:
-        note(READS_EDGES)
+        note(READS_OWN_EDGES)
         return self._edges(self._context.outward, True)
 
     @property
@@ -168,10 +176,37 @@ class CompiledVertex(Native):
         return self._edges(self._context.inward, False)
 
     def _edges(self, edges: Edges, outward: bool) -> Any:
-        start, own = edges.start(self._index), self._context.first + self._index
+        attributes = self._context.attributes[0 if outward else 1]
+        return self._edges_in_row(edges, attributes, self._index, self._context.first + self._index, outward)
+
+    def _edges_in_row(self, edges: Edges, attributes: Any, row: int, own: int, outward: bool) -> Any:
+        start, size = edges.start(row), edges.degree(row)
         weights = None if edges.weights is None else edges.weights[start:]
-        size, attributes = edges.degree(self._index), self._context.attributes[0 if outward else 1]
         return EdgeList(self._context.ids, own, edges.others[start:], weights, size, outward, attributes, start)
+
+    def edges_of(self, id: Any, direction: Any = "out") -> Any:
+        self._ways(direction)
+        if direction == "both" or len(self._context.whole) == 0:
+            fail("ValueError: the direction is unknown, or the program does not declare reads_edges")
+        (edges, attributes), at = self._context.whole[0 if direction == "out" else 1], self._context.ids.position(id)
+        return self._edges_in_row(edges, attributes, at, at, direction == "out")
+
+    def value_of(self, id: Any) -> Any:
+        shared, at = self._context.shared, self._context.ids.position(id)
+        if shared is None:
+            fail("ValueError: the program does not declare reads_values")
+        return self._context.value.decode(shared.at_start_of(self._superstep)[at])
+
+    def index_of(self, id: Any) -> Any:
+        return self._context.ids.position(id)
+
+    def id_at(self, index: Any) -> Any:
+        at = numbers.index(index)
+        return self._context.ids.at(at) if 0 <= at < self._context.num_ids else fail("IndexError: no vertex has it")
+
+    def id_map(self, default: Any) -> Any:
+        self._maps_made[0] += 1
+        return self._context.id_maps.take(self._maps_made[0] - 1, self._context.ids, default)
 
     def _ways(self, direction: Any) -> Any:
         if kind(direction) is not str and isinstance(direction, str):

@@ -87,7 +87,7 @@ class Change(NamedTuple):
         weights = self.edits.weights
         has_columns = all(each.has_nulls for each in graph.edge_attributes)
         has_columns = has_columns and (graph.description.weighted or bool((weights == 1).all()))
-        return self.renumbering is None and not program.reads_neighbors and (has_columns or not len(weights))
+        return self.renumbering is None and not program.lists_whole_graph and (has_columns or not len(weights))
 
     def rebuilt(self, graph: PartitionedGraph, plan: Execution) -> Topology:
         cut, added, weights = self.edits

@@ -56,7 +56,7 @@ class WorkerGroup:
         """For the graph as it is now."""
         run, topology, graph = self._run, self._run.history.topology, self._run.graph
         run.master.use_ids(graph.ids)
-        self._has_edited = False
+        self._has_edited = self._has_shared_values = False
         self._partitions, folder = graph.partitions_for(run.plan), run.plan.folder_for(32 * graph.num_edges)
         self.bounds = [*(part.first for part in self._partitions), graph.num_vertices]
         self._buffers = (
@@ -70,6 +70,7 @@ class WorkerGroup:
             list_neighbors(self._partitions, graph.directed, run.plan, folder) if run.definition.reads_neighbors else ()
         )
         rest: Any = lists, settled, run.plan.memory, run.plan.scratch, graph.edge_attributes, graph.vertex_attributes
+        rest += (graph.in_one_piece(run.plan, folder) if run.definition.reads_edges else None,)
         assignments = []
         for at, part in enumerate(self._partitions):
             own = values[at], part.own(topology.removed), part.own(watched)
@@ -134,6 +135,11 @@ class WorkerGroup:
         aggregated = last and [last[name] for name in self._run.definition.aggregators]
         if last and history.steps.typed:
             self.actors.call("set_aggregated", aggregating.for_workers(self._run))
+        if self._run.definition.reads_values and not self._has_shared_values:
+            self._has_shared_values = True
+            self.actors.call("share_values")
+            if self._buffers and not self._buffers.reports:
+                self.actors.call("bring_values", self._run.supersteps)
         try:
             return self._through_barriers("advance", self._run.supersteps, stop, aggregated, history.window, wake)
         except WorkerLost:

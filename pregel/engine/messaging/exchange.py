@@ -19,7 +19,7 @@ from ...storage.edges import BY_WEIGHT, IN, OUT, Edges
 from ...storage.partitions import block_shift, count_blocks
 from ..editing import RowEdits
 from ..protocol import Assignment, MessageBuffers
-from . import aggregators, best_first, phases, receiving, reports, sending, superstep, tiles
+from . import aggregators, best_first, phases, receiving, reports, sending, shared_values, superstep, tiles
 from .combiners import ByFunction, Combiner, FloatSum, IntegerSum
 from .inbox import Inbox, add_all, members, new_vertex_set, put_to_sleep, set_members
 from .logs import MappedLogs
@@ -61,6 +61,7 @@ class Exchange:
         self.broadcast_arrays: list[dict[int, BroadcastArray]] = [{}, {}]
         self.logs = MappedLogs(job, self.buffers, dtype)
         self.aggregators = self._new_aggregators()
+        self.shared = shared_values.open_shared_values(job, self.buffers)
         self.table = self._open_table()
         self.window = np.array(best_first.FIRST_WINDOW)
         self._pending, self.schedule = self._new_pending()
@@ -193,6 +194,7 @@ class Exchange:
             aggregators=self.aggregators,
             history=self.history.reshape(-1),
             window=self.window,
+            shared=shared_values.as_bytes(self.shared),
             size=self.inbox.size,
             edges_in_a_pull=job.num_edges * (1 if job.directed else 2),
             cost_of_vertices=vertex_cost * len(job.ids),
@@ -275,13 +277,25 @@ class Exchange:
         return self.table.words.reshape(2, -1, reports.WIDTH)[~self.state[superstep.SUPERSTEP] & 1]
 
     def _cross_nodes(self, need: int) -> Rounds:
-        from .relay import Relay, share_reports
+        from .relay import Relay, share_reports, wait_for_node
 
         parity = self.state[superstep.SUPERSTEP] & 1
         if need == superstep.REMOTE_REPORTS:
-            return share_reports(self.table, self.aggregators, parity)
+            yield from share_reports(self.table, self.aggregators, parity)
+            if self.shared and not self.state[superstep.LATE]:
+                self.bring_values(parity + 1)
+                yield from wait_for_node(self.buffers)
+            return
         relay = Relay(self.job, self.buffers, 1 - parity, self.last_reports(), bool(self.state[superstep.PULLED_WAYS]))
-        return relay.bring(self.broadcast_arrays[1 - parity], self._combiner and self._combiner.identity, self.logs)
+        yield from relay.bring(self.broadcast_arrays[1 - parity], self._combiner and self._combiner.identity, self.logs)
+
+    def bring_values(self, number: int) -> None:
+        """Other nodes', as they are at the start of that superstep."""
+        from .relay import Relay
+
+        assert self.shared is not None
+        relay = Relay(self.job, self.buffers, number & 1, self.last_reports(), False)
+        relay.bring_values(self.shared.odd if number & 1 else self.shared.even)
 
     def _provide(self, need: int, amount: int) -> None:
         parity = self.state[superstep.SUPERSTEP] & 1

@@ -33,6 +33,18 @@ def share_reports(table: reports.Reports, aggregators: Aggregators, parity: int)
         blocks(worker)[:] = np.frombuffer(values)
 
 
+def wait_for_node(buffers: MessageBuffers) -> Generator[Any, Any, None]:
+    """Until the node's other workers have brought their shares."""
+    if len(set(buffers.nodes)) < len(buffers.nodes):
+        yield None
+
+
+def _fetch_into(stretches: list[Stretch], places: list[Array]) -> None:
+    for index, piece in fetch(stretches):
+        places[index][: len(piece)] = piece
+        places[index] = places[index][len(piece) :]
+
+
 class Relay:
     """For the messages of one superstep. `sent` has each worker's report of it."""
 
@@ -47,9 +59,17 @@ class Relay:
         if ways or self._sent[:, reports.PAYLOAD_BYTES].any():
             self._bring_slots({way: slots for way, slots in arrays.items() if way & ways}, identity)
             self._bring_payloads()
-            if len(set(self._buffers.nodes)) < len(self._buffers.nodes):
-                yield None  # until the node's other workers have brought their shares
+            yield from wait_for_node(self._buffers)
         self._bring_chunks(logs)
+
+    def bring_values(self, values: Array) -> None:
+        stretches, places = [], []
+        for sender in self._own_share:
+            first, last = self._job.bounds[sender : sender + 2]
+            origin = self._buffers.values[self._buffers.nodes[sender]][self._parity]
+            stretches.append(Stretch(origin, first * values.itemsize, values[first:last].nbytes))
+            places.append(values[first:last].view(np.uint8))
+        _fetch_into(stretches, places)
 
     def _bring_slots(self, arrays: Mapping[int, BroadcastArray], identity: Any) -> None:
         stretches: list[Stretch] = []
@@ -67,9 +87,7 @@ class Relay:
                     flags[:] = 0
                     if identity is not None:
                         messages[:] = identity
-        for index, piece in fetch(stretches):
-            places[index][: len(piece)] = piece
-            places[index] = places[index][len(piece) :]
+        _fetch_into(stretches, places)
 
     def _bring_payloads(self) -> None:
         senders, nodes, sizes = self._own_share, self._buffers.nodes, self._sent[:, reports.PAYLOAD_BYTES].tolist()

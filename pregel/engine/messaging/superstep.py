@@ -18,6 +18,7 @@ from ...storage.edges import IN, OUT
 from . import best_first, reports
 from .aggregators import Aggregators
 from .reports import Reports, nanoseconds
+from .shared_values import SharedValues
 
 __native__ = True
 
@@ -53,6 +54,7 @@ class Loop(Native):
     aggregators: Aggregators
     history: Array
     window: Array
+    shared: tuple[SharedValues, int]  # as bytes, and how many a value has
     size: int  # of the partition
     edges_in_a_pull: int  # one way, over the whole graph
     cost_of_vertices: int  # in a pull
@@ -91,10 +93,12 @@ def need(state: Array, what: int, amount: int) -> Any:
     state[NEED], state[AMOUNT] = what, amount
 
 
-def _call_phase(loop: Loop, phase: int) -> None:
+def _call_phase(loop: Loop, phase: int) -> Any:
     if phase == BEGIN and loop.state[RECEIVE_ONLY]:
-        need(loop.state, DONE, 0)
-    elif not loop.phases[phase]:
+        return need(loop.state, DONE, 0)
+    if phase == BEGIN and loop.shared[0].count[0]:
+        loop.shared[0].catch_up(loop.state[SUPERSTEP], loop.shared[1])
+    if not loop.phases[phase]:
         need(loop.state, PHASE_KERNEL, phase)
     elif status := invoke(loop.phases[phase], loop.state[PHASE_WORDS]):
         need(loop.state, PHASE_FAULT, status)

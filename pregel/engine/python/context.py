@@ -19,15 +19,16 @@ from ...model.program import Definition
 from ...model.random_numbers import draw
 from ...model.rich_schema import RichSchema
 from ...model.schema import Schema
-from ...model.vertex import ADD_VERTEX, UNDECLARED_NEIGHBORS, UnknownAttribute, unknown_attribute
+from ...model.vertex import ADD_VERTEX, UNDECLARED, Edge, UnknownAttribute, edges_at, unknown_attribute
 from ...storage import groups
 from ...storage.attributes import Attribute
-from ...storage.edges import IN, OUT, Edges
+from ...storage.edges import IN, OUT, Edges, open_edges
 from ...storage.ids import LONGEST_ID
 from ...storage.partitions import block_shift
 from ..editing import EditedEdges, RowEdits
 from ..grouping import Grouping
 from ..messaging.aggregators import Aggregators
+from ..messaging.shared_values import SharedValues
 from ..protocol import Assignment
 
 _as_float = Schema(float).checker("contribution", lambda id: id)
@@ -44,6 +45,7 @@ class Context:
         inward: Edges,
         grouping: Grouping,
         codes: dict[int, list[Array]],
+        shared: SharedValues | None,
     ) -> None:
         self.first, self.directed = job.partition.first, job.directed
         self.num_vertices, self.num_edges = job.num_vertices, job.num_edges
@@ -52,7 +54,9 @@ class Context:
         self.in_degrees: list[int] = _degrees(inward).tolist()
         self._job, self.last_draw = job, (-1, -1, 0)
         self._edges, self._codes = {OUT: outward, IN: inward}, codes
-        self._grouping = grouping
+        self._grouping, self._shared = grouping, shared
+        self._edges_read: dict[tuple[int, int], tuple[Edge, ...]] = {}
+        self._values_read: dict[int, Any] = {}  # in this superstep
         self._listed: dict[tuple[int, int], tuple[Any, ...]] = {}
         self._sets: dict[int, tuple[Any, frozenset[Any]]] = {}  # the last lists of neighbours that were compared with
         self._id_class = str if job.ids.is_text else int
@@ -83,7 +87,7 @@ class Context:
     def begin(self, superstep: int, aggregators: Aggregators) -> None:
         self.superstep, self.results = superstep, tuple(aggregators.results.tolist())
         self.partials = aggregators.partials.reshape(-1, aggregators.count).tolist() if aggregators.count else []
-        self.payloads, self.packer = [], Packer()
+        self.payloads, self.packer, self._values_read = [], Packer(), {}
 
     def follow_edits(self, job: Assignment, edited: EditedEdges, done: dict[int, RowEdits]) -> None:
         self._job, self.num_vertices, self.num_edges = job, job.num_vertices, job.num_edges
@@ -146,10 +150,12 @@ class Context:
         return start, start + (self.out_degrees if way == OUT else self.in_degrees)[vertex]
 
     def edge_attributes(self, way: int, vertex: int) -> Iterable[Mapping[str, Any]] | None:
-        if not (attributes := self._job.edge_attributes):
-            return None
-        span, names = slice(*self._span(way, vertex)), [each.name for each in attributes]
-        columns = [each.objects(codes[span]) for each, codes in zip(attributes, self._codes[way], strict=True)]
+        return self._rows(self._codes[way], slice(*self._span(way, vertex))) if self._job.edge_attributes else None
+
+    def _rows(self, codes: list[Array], span: slice) -> list[dict[str, Any]]:
+        attributes = self._job.edge_attributes
+        names = [each.name for each in attributes]
+        columns = [each.objects(own[span]) for each, own in zip(attributes, codes, strict=True)]
         return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
 
     @cached_property
@@ -164,15 +170,41 @@ class Context:
         return attribute.objects(codes[vertex : vertex + 1])[0]
 
     def edges(self, way: int, vertex: int) -> tuple[Iterable[Any], Iterable[float]]:
-        edges = self._edges[way]
-        start, end = self._span(way, vertex)
+        return self._ends(self._edges[way], *self._span(way, vertex))
+
+    def _ends(self, edges: Edges, start: int, end: int) -> tuple[Iterable[Any], Iterable[float]]:
         weights = itertools.repeat(1.0) if edges.weights is None else edges.weights[start:end].tolist()
         return map(self.ids.__getitem__, edges.others[start:end].tolist()), weights
 
+    def require(self, declaration: str) -> None:
+        if not getattr(self._job.program.get(), declaration):
+            raise ValueError(UNDECLARED.format(declaration))
+
+    @cached_property
+    def _whole(self) -> list[tuple[Edges, list[Array]]]:
+        self.require("reads_edges")
+        return [(open_edges(side), [column.view() for column in side.columns]) for side in self._job.open_whole()]
+
+    def edges_of(self, id: Any, way: int) -> tuple[Edge, ...]:
+        (edges, codes), at = self._whole[way - OUT], self.position(id)
+        if (at, way) not in self._edges_read:
+            start, end = edges.starts[at : at + 2].tolist()
+            rows = self._rows(codes, slice(start, end)) if codes else None
+            self._edges_read[at, way] = edges_at(self.ids[at], way == OUT, *self._ends(edges, start, end), rows)
+        return self._edges_read[at, way]
+
+    def value_of(self, id: Any) -> Any:
+        if (at := self.position(id)) not in self._values_read:
+            self.require("reads_values")
+            schema, shared = self._job.program.get().value, self._shared
+            assert schema is not None and shared is not None
+            values = shared.odd if self.superstep & 1 else shared.even
+            [self._values_read[at]] = schema.to_objects(values[at : at + 1], lambda: self.ids)
+        return self._values_read[at]
+
     @cached_property
     def _neighbors(self) -> tuple[Edges, ...]:
-        if not self._job.program.get().reads_neighbors:
-            raise ValueError(UNDECLARED_NEIGHBORS)
+        self.require("reads_neighbors")
         return self._job.open_neighbors()
 
     def neighbors(self, id: Any, ways: int) -> tuple[Any, ...]:

@@ -51,11 +51,12 @@ class PythonMode:
         part = job.partition
         outward, inward = open_edges(part.outward), open_edges(part.inward)
         self.grouping = Grouping(len(job.ids), job.groups)
-        self._context = Context(job, self._program, outward, inward, self.grouping, job.edge_codes())
         message = self._program.message
         self._numbers = schema = message if self._program.best_first and isinstance(message, Schema) else None
         combiner = combiner_for(self._program.combine, schema, None) if schema else None
         self.exchange = Exchange(job, outward, inward, schema.dtype if schema else np.dtype(np.int64), combiner)
+        codes, shared = job.edge_codes(), self.exchange.shared
+        self._context = Context(job, self._program, outward, inward, self.grouping, codes, shared)
         self.exchange.state[superstep.ATTENDED] = True
         self.exchange.bind()
         buffers = self.exchange.buffers
@@ -146,11 +147,19 @@ class PythonMode:
         state[superstep.ACTIVE] += count
         state[superstep.AWAKE] += count - len(halted)
         self._fill_send_buffer()
+        self._share_values(parity, due)
         if context.merges:
             unite_pairs(self.grouping.forest, context.merges)
             context.merges, state[superstep.MERGES] = [], True
         if state[superstep.VERTEX] == exchange.inbox.size:
             self._finish(parity, int(due[-1]))
+
+    def _share_values(self, parity: int, due: Array) -> None:
+        if (shared := self.exchange.shared) and (schema := self._program.value):
+            values = schema.to_array([self._values[at] for at in due.tolist()], self._context.position)
+            (shared.even if parity else shared.odd)[shared.first + due] = values
+            shared.changed[shared.count[0] :][: len(due)] = due
+            shared.count[0] += len(due)
 
     def _finish(self, parity: int, last_vertex: int) -> None:
         context, state, aggregators = self._context, self.exchange.state, self.exchange.aggregators
