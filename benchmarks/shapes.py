@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import networkit as nk
 import numpy as np
 import scipy.sparse
 import scipy.spatial
@@ -51,6 +52,19 @@ def roads(size=30_000):
     in_tree = np.asarray((tree + tree.T)[sources, targets]) > 0
     kept = in_tree | (rng.random(len(sources)) < 0.4 * size / np.count_nonzero(~in_tree))
     return _undirected(sources[kept], targets[kept], size, lengths[kept])
+
+
+def social(size):
+    """Lancichinetti, Fortunato and Radicchi's model: skewed degrees of 20 on average, in communities of skewed sizes."""
+    path = inputs.DATA / f"social-{size}.npy"
+    if not path.exists():
+        nk.setSeed(0, False)
+        generator, most = nk.generators.LFRGenerator(size), min(size // 20, 2000)
+        generator.generatePowerlawDegreeSequence(20, most, -2.2)
+        generator.generatePowerlawCommunitySizeSequence(20, 2 * most, -1.5)
+        generator.setMu(0.3)
+        np.save(path, np.array(list(generator.generate().iterEdges()), np.int32))
+    return _undirected(*np.load(path).T, size)
 
 
 def grid_with_holes(shuffled, side=1000):

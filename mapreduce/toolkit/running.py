@@ -1,7 +1,7 @@
 """Running stages and actors on workers, within the user's options."""
 
 from ..execution.budget import Budget
-from ..execution.limits import usable_memory
+from ..execution.limits import usable_cores, usable_memory
 from ..execution.metrics import collecting_metrics, running
 from ..execution.options import OPTIONS, Execution, ExecutionOptions, parse_size
 from ..execution.shared_storage import check_inputs, check_shared
@@ -30,5 +30,6 @@ __all__ = [
     "run_stage",
     "running",
     "stop_all",
+    "usable_cores",
     "usable_memory",
 ]

@@ -7,13 +7,18 @@ choice between pushing and pulling that the engine makes.
 """
 
 from collections.abc import Sequence
-from typing import Unpack
+from typing import NamedTuple, Unpack
 
 import pregel
 
-from ..results.result import named
+from ..results.result import named, values_of, with_values
+from ._arguments import check_call, flag
+from ._routes import UNREACHED, ids_at, indices_of, is_list, starting_from, trace_routes
 
-UNREACHED = -1
+
+class Route(NamedTuple):
+    hops: int
+    via: pregel.Id
 
 
 @pregel.program(value=int, message=bool, combine="max", best_first=True)
@@ -27,17 +32,23 @@ def hops(v: pregel.Vertex, messages: Sequence[bool], source: pregel.Id) -> None:
 
 
 def bfs(
-    graph: pregel.Graph, source: pregel.Id, engine: str = "pregel", **options: Unpack[pregel.RunOptions]
+    graph: pregel.Graph,
+    source: pregel.Id | Sequence[pregel.Id],
+    engine: str = "pregel",
+    paths: bool = False,
+    **options: Unpack[pregel.RunOptions],
 ) -> pregel.Result:
     """Count the hops from a source. Column: ``hops``, which is None where there is no path.
 
     Parameters
     ----------
     graph : Graph
-    source : int or str
-        The id to start from.
+    source : id, or list of ids
+        Where to start. With several, the hops are from the nearest.
     engine : {"pregel", "mapreduce", "dataflow"}
         The last two run a job for each iteration: through files, or with the state in memory.
+    paths : bool
+        Add the column ``via``, the vertex before on a shortest path or else None, for `Result.path`.
     **options
         Those of `pregel.run`. See `pregel.RunOptions`.
 
@@ -52,6 +63,16 @@ def bfs(
     >>> pregel.algorithms.bfs(pregel.Graph.from_edges([(1, 2), (2, 3), (4, 1)]), source=1).to_dict()
     {1: 0, 2: 1, 3: 2, 4: None}
     """
+    if flag("paths", paths) or is_list(source):
+        check_call("bfs", graph, options)
+        if engine != "pregel":
+            raise pregel.InputError('paths, and a list of sources, need engine="pregel"')
+        options["values"] = starting_from(ids_at(graph, indices_of(graph, source, "source")))
+        result = pregel.run(trace_routes, graph, **options)
+        found = values_of(result)
+        if not paths:
+            return named(result, "hops", field="hops", none=UNREACHED, is_score=False)
+        return with_values(result, Route, found["hops"], found["via"], missing=[found["hops"] < 0, found["hops"] < 1])
     if engine != "pregel":
         from ._jobs import spreading
 

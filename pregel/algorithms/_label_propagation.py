@@ -6,14 +6,14 @@ smallest wins a tie. Labels then either settle, or swap back and forth for ever.
 Raghavan, Albert and Kumara, "Near Linear Time Algorithm to Detect Community Structures", 2007.
 """
 
-import numbers
 from collections.abc import Sequence
 from typing import NamedTuple, Unpack
 
 import pregel
-from mapreduce.errors import brief, warn
+from mapreduce.errors import warn
 
 from ..results.result import named
+from ._arguments import whole_number
 
 
 class Labels(NamedTuple):
@@ -72,11 +72,8 @@ def label_propagation(
     >>> pregel.algorithms.label_propagation(pregel.Graph.from_edges([(1, 2), (2, 3), (3, 1)])).to_dict()
     {1: 1, 2: 1, 3: 1}
     """
-    if iterations is not None and not (isinstance(iterations, numbers.Integral) and 0 <= iterations < 2**63):
-        raise pregel.InputError(f"iterations must be a whole number, 0 or more, not {brief(iterations)}")
-    result = pregel.run(
-        commonest_label, graph, params={"rounds": -1 if iterations is None else int(iterations)}, **options
-    )
+    rounds = -1 if iterations is None else whole_number("iterations", iterations, 0)
+    result = pregel.run(commonest_label, graph, params={"rounds": rounds}, **options)
     if result.ending == "stopped" and (changed := int(result.steps[-1].aggregated["changed"])):
         warn(f"label propagation stopped, because the labels of {changed:,} vertices oscillate")
     return named(result, "community", field="label")

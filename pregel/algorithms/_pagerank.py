@@ -12,11 +12,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Unpack
 
 import pregel
-from mapreduce.errors import brief, check_choice, warn
+from mapreduce.errors import brief, warn
 
 from ..graph.public import data_of
 from ..results.result import named
-from ._biases import check_weights, restarts
+from ._arguments import uses_weights, whole_number
+from ._biases import restarts
 
 UNDAMPED_LIMIT = 10_000
 ORDINARY = 1e100  # a rank can be divided by a weight up to this, or down to its inverse, and lose no digits
@@ -130,15 +131,11 @@ def pagerank(
     """
     if not (isinstance(damping, numbers.Real) and 0 <= damping <= 1):
         raise pregel.InputError(f"damping must be a number from 0 to 1, not {brief(damping)}")
-    data = data_of(graph)
-    check_choice("weighted", weighted, (True, False))
-    if weighted:
-        check_weights(data, options)
-    bias = weighted and graph.describe().weighted, None if personalization is None else restarts(data, personalization)
+    weighted = uses_weights("weighted PageRank", graph, weighted, "finite and not negative", options)
+    bias = weighted, None if personalization is None else restarts(data_of(graph), personalization)
     if iterations is not None:
-        if not isinstance(iterations, numbers.Integral) or not 0 <= iterations < 2**63:
-            raise pregel.InputError(f"iterations must be a whole number, 0 or more, not {brief(iterations)}")
-        return _run(graph, engine, *bias, options, damping=float(damping), tolerance=0.0, rounds=int(iterations))
+        rounds = whole_number("iterations", iterations, 0)
+        return _run(graph, engine, *bias, options, damping=float(damping), tolerance=0.0, rounds=rounds)
     if not (isinstance(tolerance, numbers.Real) and tolerance > 0):
         raise pregel.InputError(f"tolerance must be a number above 0, not {brief(tolerance)}")
     # Past this many rounds, what is left of the change is rounding, or a walk that cycles.

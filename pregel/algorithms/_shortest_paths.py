@@ -18,15 +18,27 @@ from typing import NamedTuple, Unpack
 import pregel
 
 from ..checkpoints.identity import AnotherRun
-from ..results.result import named
+from ..results.result import named, values_of, with_values
 from . import _earlier
+from ._arguments import check_call, flag
+from ._chain import Chain
+from ._routes import ids_at, indices_of, is_list, starting_from, trace_routes
+
+
+class Route(NamedTuple):
+    distance: float
+    via: pregel.Id
+
+
+def start(v: pregel.Vertex, source: pregel.Id) -> float:
+    """Gives the vertex's own offer. With no one source, each has a starting value other than 0."""
+    is_source, v.value = v.value != 0 if source is None else v.id == source, math.inf
+    return 0.0 if is_source else math.inf
 
 
 @pregel.program(value=float, combine="min", best_first=True)
-def distance(v: pregel.Vertex, messages: Sequence[float], source: pregel.Id) -> None:
-    if v.superstep == 0:
-        v.value = math.inf
-    best = 0.0 if v.superstep == 0 and v.id == source else min(messages, default=math.inf)
+def distance(v: pregel.Vertex, messages: Sequence[float], source: pregel.Id | None = None) -> None:
+    best = min(messages, default=math.inf) if v.superstep else start(v, source)
     if best < v.value:
         v.value = best
         for edge in v.out_edges:
@@ -48,10 +60,8 @@ def rounding(distance: float, weight: float) -> float:
 
 
 @pregel.program(value=float, message=Offer, combine="min", aggregators={"cycles": "sum"})
-def signed_search(v: pregel.Vertex, messages: Sequence[Offer], source: pregel.Id) -> None:
-    if v.superstep == 0:
-        v.value = math.inf
-    best = messages[0] if messages else Offer(0.0 if v.id == source else math.inf, v.id, 0.0)
+def signed_search(v: pregel.Vertex, messages: Sequence[Offer], source: pregel.Id | None = None) -> None:
+    best = messages[0] if v.superstep else Offer(start(v, source), v.id, 0.0)
     if v.value - best.distance > best.error:
         if (messages and best.through == v.id) or v.superstep >= v.num_vertices:
             v.aggregate("cycles", 1)
@@ -63,23 +73,35 @@ def signed_search(v: pregel.Vertex, messages: Sequence[Offer], source: pregel.Id
     v.vote_to_halt()
 
 
+class NegativeCycle(pregel.InputError):
+    pass
+
+
 @signed_search.master
 @_earlier.signed_distance.master
 def refuse_cycles(step: pregel.Step) -> None:
     if step.aggregated["cycles"]:
-        source = step.params["source"]
-        raise pregel.InputError(f"a negative cycle can be reached from {source!r}, so no path is the shortest")
+        source = "a source" if step.params["source"] is None else repr(step.params["source"])
+        raise NegativeCycle(f"a negative cycle can be reached from {source}, so no path is the shortest")
 
 
-def shortest_paths(graph: pregel.Graph, source: pregel.Id, **options: Unpack[pregel.RunOptions]) -> pregel.Result:
+def shortest_paths(
+    graph: pregel.Graph,
+    source: pregel.Id | Sequence[pregel.Id],
+    paths: bool = False,
+    **options: Unpack[pregel.RunOptions],
+) -> pregel.Result:
     """Measure the distance from a source. Column: ``distance``, which is inf where there is no path.
 
     Parameters
     ----------
     graph : Graph
         Its weights are the lengths, and may be negative.
-    source : int or str
-        The id to start from.
+    source : id, or list of ids
+        Where to start. With several, the distance is from the nearest.
+    paths : bool
+        Add the column ``via``, the vertex before on a shortest path or else None, for `Result.path`. That takes a
+        second run, so it does not go with ``max_supersteps``.
     **options
         Those of `pregel.run`. See `pregel.RunOptions`.
 
@@ -96,9 +118,23 @@ def shortest_paths(graph: pregel.Graph, source: pregel.Id, **options: Unpack[pre
     {1: 0.0, 2: 3.0, 3: 1.0}
     """
     signed = isinstance(graph, pregel.Graph) and (graph.describe().lowest_weight or 0) < 0
-    params = {"source": source}
+    search, sources, params = (
+        signed_search if signed else distance,
+        indices_of(graph, source, "source"),
+        {"source": source},
+    )
+    if flag("paths", paths):
+        chain = Chain("shortest_paths with paths", graph, options)
+        distances = chain.run(search, graph, dict.fromkeys(ids_at(graph, sources), 1.0)).to_numpy()
+        roots = ids_at(graph, sources[distances[sources] == 0])  # another source may lead to one by a negative path
+        result = chain.finish(chain.run(trace_routes, graph, starting_from(roots), distances=distances))
+        found = values_of(result)
+        return with_values(result, Route, distances, found["via"], missing=[False, found["hops"] < 1])
+    if is_list(source):
+        check_call("shortest_paths", graph, options)
+        params, options["values"] = {}, dict.fromkeys(ids_at(graph, sources), 1.0)
     try:
-        result = pregel.run(signed_search if signed else distance, graph, params=params, **options)
+        result = pregel.run(search, graph, params=params, **options)
     except AnotherRun as found:
         if found.program != "signed_distance":
             raise

@@ -15,9 +15,8 @@ import numpy as np
 import pregel
 
 from ..graph.public import data_of
-from ..model.schema import Schema
-from ..results.column import Column
-from ..results.result import column_of, with_column
+from ..results.result import with_values
+from ._arguments import check_call
 
 START, FORWARD, TURN, BACKWARD = range(4)
 
@@ -85,13 +84,11 @@ def strongly_connected_components(graph: pregel.Graph, **options: Unpack[pregel.
     """
     import polars as pl
 
-    ids = data_of(graph).ids
-    if options.get("values") is not None:
-        raise pregel.InputError("strongly_connected_components sets its own starting values")
+    check_call("strongly_connected_components", graph, options)
     ranks = np.random.RandomState(0).permutation(graph.num_vertices)  # whose numbers NumPy never changes
-    values = pl.DataFrame({"id": ids.series(), "rank": ranks, "colour": ranks, "done": False})
+    values = pl.DataFrame({"id": data_of(graph).ids.series(), "rank": ranks, "colour": ranks, "done": False})
     options["values"] = values[: len(ranks)]
     result = pregel.run(colour, graph, **options)
-    colours, smallest = column_of(result).values["colour"], np.full(len(ranks), len(ranks), np.uint32)
+    colours, smallest = result.to_numpy()["colour"], np.full(len(ranks), len(ranks), np.uint32)
     np.minimum.at(smallest, colours, np.arange(len(ranks), dtype=np.uint32))
-    return with_column(result, Column(smallest[colours], Schema(pregel.Id), "component"))
+    return with_values(result, "component", smallest[colours], kind=pregel.Id)

@@ -11,6 +11,7 @@ from typing import Unpack
 import pregel
 
 from ..results.result import named
+from ._arguments import check_call
 
 
 def is_lesser(v: pregel.Vertex, other: pregel.Id) -> bool:
@@ -67,8 +68,7 @@ def triangles(graph: pregel.Graph, **options: Unpack[pregel.RunOptions]) -> preg
     >>> pregel.algorithms.triangles(pregel.Graph.from_edges([(1, 2), (2, 3), (3, 1), (3, 4)])).to_dict()
     {1: 1, 2: 1, 3: 1, 4: 0}
     """
-    if options.get("values") is not None:
-        raise pregel.InputError("triangles sets its own starting values")
+    check_call("triangles", graph, options)
     return named(pregel.run(count_triangles, graph, **options), "triangles")
 
 
@@ -94,7 +94,5 @@ def clustering(graph: pregel.Graph, **options: Unpack[pregel.RunOptions]) -> pre
     >>> pregel.algorithms.clustering(pregel.Graph.from_edges([(1, 2), (2, 3), (3, 1)])).to_dict()
     {1: 0.5, 2: 0.5, 3: 0.5}
     """
-    if options.get("values") is not None:
-        raise pregel.InputError("clustering sets its own starting values")
-    params = {"directed": isinstance(graph, pregel.Graph) and graph.directed}
-    return named(pregel.run(share_of_links, graph, params=params, **options), "clustering")
+    check_call("clustering", graph, options)
+    return named(pregel.run(share_of_links, graph, params={"directed": graph.directed}, **options), "clustering")

@@ -15,7 +15,7 @@ from mapreduce.toolkit.running import stop_all
 from .. import algorithms
 from ..algorithms._connected_components import by_spreading
 from ..graph.public import Graph, data_of
-from ..results.result import Result, column_of, cost_of
+from ..results.result import Result, cost_of, values_of
 from . import baseline
 from .peaks import Peak, segments
 
@@ -36,7 +36,7 @@ class Trial:
 
 
 def _difference(values: Any, reference: Result) -> float:
-    return float(np.abs(values.astype(float) - column_of(reference).values).max(initial=0))
+    return float(np.abs(values.astype(float) - values_of(reference)).max(initial=0))
 
 
 def run_trials(
@@ -57,7 +57,7 @@ def run_trials(
         times = total, total - cost.compile_seconds - sum(each), cost.compile_seconds, sum(each)
         sizes = cost.bytes_shuffled, cost.bytes_written, None if peak.bytes is None else peak.bytes + held
         work = cost.work or [step.active + step.messages for step in result.steps]
-        difference = _difference(column_of(result).values, reference)
+        difference = _difference(values_of(result), reference)
         yield engine, Trial(*times, len(each) - 1, *sizes, difference, each, work)
     assert reference is not None
     stop_all()

@@ -136,12 +136,12 @@ def _groups(ids: Ids, column: Column) -> tuple[Ids, SharedArray, Column]:
     return new, SharedArray.of(positions), sizes
 
 
-def _between_groups(positions: SharedArray, edges: list[Array]) -> list[Array]:
+def _between_groups(positions: SharedArray, weighted: bool, edges: list[Array]) -> list[Array]:
     groups = positions.view()
-    return [groups[edges[0]], groups[edges[1]], edges[2]]
+    return [groups[edges[0]], groups[edges[1]], edges[2] if weighted else np.ones(len(edges[2]))]
 
 
-def contracted(graph: PartitionedGraph, by: str, options: Options) -> PartitionedGraph:
+def contracted(graph: PartitionedGraph, by: str, weighted: bool, options: Options) -> PartitionedGraph:
     columns = {column.attribute.name: column for column in graph.vertex_attributes}
     if not isinstance(by, str) or by not in columns:
         raise InputError(f"contract: {unknown('vertex attribute', by, columns)}")
@@ -149,7 +149,7 @@ def contracted(graph: PartitionedGraph, by: str, options: Options) -> Partitione
     def build(plan: Execution) -> PartitionedGraph:
         [(ids, positions, sizes)] = run_stage(plan, "Finding groups", _groups, [(graph.ids, columns[by])])
         policy = Policy(graph.directed, "sum", "keep")
-        new = derive(graph, plan, partial(_between_groups, positions), policy, ids, contracted=True)
+        new = derive(graph, plan, partial(_between_groups, positions, weighted), policy, ids, contracted=True)
         new.vertex_attributes = (sizes.local_copy(),)
         return new
 

@@ -345,7 +345,7 @@ class Graph:
 
         return Graph(with_attributes(self._data, table, execution))
 
-    def contract(self, by: str, **execution: Unpack[ExecutionOptions]) -> Graph:
+    def contract(self, by: str, weighted: bool = True, **execution: Unpack[ExecutionOptions]) -> Graph:
         """A new graph with one vertex for each value of an attribute. Its only attribute is each one's ``size``.
 
         The weights between two groups are summed, and those within a group become a loop.
@@ -354,6 +354,8 @@ class Graph:
         ----------
         by : str
             An attribute of vertices, whose values become the ids.
+        weighted : bool
+            If not, a new weight is the number of edges that it stands for.
         **execution
             As for `pregel.read`.
 
@@ -371,7 +373,7 @@ class Graph:
         """
         from .operations import contracted
 
-        return Graph(contracted(self._data, by, execution))
+        return Graph(contracted(self._data, by, weighted, execution))
 
     def write(self, path: PathLike, **execution: Unpack[ExecutionOptions]) -> None:
         """Write the graph for other tools, whole or not at all.

@@ -30,7 +30,7 @@ class Column:
     values: Any
     schema: AnySchema | None
     name: str = "value"
-    missing: Array | None = None  # where the value is None
+    missing: Array | None = None  # where the value is None; for records, with their fields
     named_ids: Ids | None = None  # that the values refer to, if vertices were removed
     is_score: bool = True  # so a preview of numbers shows the largest
 
@@ -39,14 +39,17 @@ class Column:
         assert isinstance(self.schema, Schema)
         return Column(self.values[field], Schema(self.schema.fields[self.schema.cls._fields.index(field)]), name)
 
+    def _missing(self, field: str | None) -> Any:
+        return self.missing[field] if self.missing is not None and self.missing.dtype.names and field else self.missing
+
     def _objects(self, positions: Any, ids: Callable[[], Any]) -> list[Any]:
         if self.schema is None:
             return self.values[positions]
         named = ids if self.named_ids is None else self.named_ids.to_list
         objects = self.schema.to_objects(self.values[positions], named)
-        if self.missing is not None:
-            for at in np.flatnonzero(self.missing[positions]).tolist():
-                objects[at] = None
+        for field in (self.missing.dtype.names or [None]) if self.missing is not None else ():
+            for at in np.flatnonzero(self._missing(field)[positions]).tolist():
+                objects[at] = None if field is None else objects[at]._replace(**{field: None})
         return objects
 
     def to_dict(self, ids: Ids) -> dict[Any, Any]:
@@ -64,7 +67,7 @@ class Column:
         if fields is None or (fields and by is None):
             return self._top_objects(ids, k, by)
         keys = self.values[by] if fields else self.values
-        present = np.arange(len(keys)) if self.missing is None else np.flatnonzero(~self.missing)
+        present = np.arange(len(keys)) if self.missing is None else np.flatnonzero(~self._missing(by))
         falling = -keys[present] if keys.dtype.kind == "f" else ~keys[present]
         if 0 < k < len(present):
             near = ~(falling > np.partition(falling, k - 1)[k - 1])
@@ -75,6 +78,8 @@ class Column:
     def _top_objects(self, ids: Ids, k: int, by: str | None) -> list[tuple[Any, Any]]:
         def rank(pair: tuple[Any, Any]) -> tuple[bool, Any]:
             key = getattr(pair[1], by) if by else pair[1]
+            if self.missing is not None:  # a record, whose first field decides
+                key = key[0]
             return bool(key is not None and key == key), key if key is not None else 0
 
         try:
@@ -99,7 +104,7 @@ class Column:
 
         def series(name: str, scalar: Any, array: Array) -> pl.Series:
             values = named.gather(array) if scalar is Id else pl.Series(np.array(array))
-            values = values if self.missing is None else values.set(pl.Series(self.missing), None)
+            values = values if self.missing is None else values.set(pl.Series(np.array(self._missing(name))), None)
             return values.rename("value_id" if name == "id" else name)
 
         if not self.schema.fields:

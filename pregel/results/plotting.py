@@ -23,7 +23,7 @@ MOST_DRAWN, MOST_EDGES_DRAWN, MOST_LABELLED, MOST_AGGREGATORS = 300, 5000, 80, 6
 
 def draw(path: PathLike, title: str, graph: PartitionedGraph, column: Column, steps: list[Superstep]) -> None:
     names = list(steps[0].aggregated) if steps else []
-    names = [name for name in names if all(isinstance(s.aggregated[name], numbers.Real) for s in steps)]
+    names = [name for name in names if all(isinstance(s.aggregated.get(name), numbers.Real) for s in steps)]
     names = names[:MOST_AGGREGATORS]
     small = 0 < graph.num_vertices <= MOST_DRAWN and graph.num_edges <= MOST_EDGES_DRAWN
     rows = ["work", "work", *range(len(names))] if steps else []

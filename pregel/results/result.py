@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +15,7 @@ from mapreduce.toolkit.imports import require
 
 from ..display.notebooks import html_table
 from ..graph.public import Graph, data_of
+from ..model.schema import Schema
 from .column import Column
 from .statistics import Cost, Superstep
 from .trace import Trace
@@ -141,6 +143,34 @@ class Result:
             raise InputError(f"top needs a count of 0 or more, not {brief(k)}")
         return self._column.top(self._data.ids, k, by)
 
+    def path(self, target: Any) -> list[Any] | None:
+        """The ids along a shortest path from a source to the target, or None if there is none.
+
+        Parameters
+        ----------
+        target : int or str
+
+        Raises
+        ------
+        InputError
+            If the target is not a vertex, or this is not from `bfs` or `shortest_paths` with ``paths=True``.
+
+        Examples
+        --------
+        >>> import pregel
+        >>> pregel.algorithms.bfs(pregel.Graph.from_edges([(1, 2), (2, 3)]), source=1, paths=True).path(3)
+        [1, 2, 3]
+        """
+        routes, missing, ids = self._column.values, self._column.missing, self._data.ids
+        if missing is None or "via" not in (missing.dtype.names or ()):
+            raise InputError("this result has no paths: use bfs or shortest_paths, with paths=True")
+        if isinstance(target, bool) or (at := ids.find(target)) is None:
+            raise InputError(f"the target, {brief(target)}, is not a vertex of the graph")
+        places = [at]
+        while not missing["via"][places[-1]]:
+            places.append(int(routes["via"][places[-1]]))
+        return [ids[place] for place in reversed(places)] if routes[places[-1]][0] == 0 else None
+
     def to_polars(self) -> pl.DataFrame:
         """A table in id order: ``id``, and then the value or a record's fields.
 
@@ -249,25 +279,67 @@ class Result:
         draw(path, repr(self)[1:-1].removeprefix("Result: "), self._data, self._column, self.steps)
 
 
-def column_of(result: Result) -> Column:
-    return result._column
-
-
 def cost_of(result: Result) -> Cost:
     return result._cost
 
 
-def with_column(result: Result, column: Column) -> Result:
-    changed = Result.__new__(Result)
-    vars(changed).update(vars(result), _column=column)
+def values_of(result: Result) -> Any:
+    """As `Result.to_numpy` for scalars and records of them, but with indices for ids, and without a copy."""
+    return result._column.values
+
+
+def _changed(result: Result, column: Column, graph: Graph | None = None) -> Result:
+    changed, graph = Result.__new__(Result), result.graph if graph is None else graph
+    vars(changed).update(vars(result), _column=column, graph=graph, _data=data_of(graph))
     return changed
 
 
-def named(result: Result, name: str, *, field: str | None = None, none: Any = None, is_score: bool = True) -> Result:
+def with_values(result: Result, name: Any, *arrays: Any, kind: Any = float, missing: Sequence[Any] = ()) -> Result:
+    """With a column of this `kind` under a name; or with a record's fields, and where each is `missing`."""
+    if isinstance(name, str):
+        return _changed(result, Column(np.asarray(arrays[0], Schema(kind).dtype), Schema(kind), name))
+    schema = Schema(name, tuple(name.__annotations__.values()))
+    values, nulls = np.empty(len(arrays[0]), schema.dtype), np.empty(len(arrays[0]), [(f, bool) for f in name._fields])
+    for at, field in enumerate(name._fields):
+        values[field], nulls[field] = arrays[at], missing[at] if missing else False
+    return _changed(result, Column(values, schema, missing=nulls if missing else None))
+
+
+class Summary:
+    """How several runs went, as if they were one."""
+
+    def __init__(self) -> None:
+        self._steps: list[Superstep] = []
+        self._visits: list[Any] = []
+        self._facts: dict[str, Any] = {"recoveries": 0, "resumed_from": None}
+
+    def add(self, result: Result) -> None:
+        before = len(self._steps)
+        self._visits += (replace(visit, superstep=before + visit.superstep) for visit in result.trace)
+        self._steps += result.steps
+        self._facts["recoveries"] += result.recoveries
+        if result.resumed_from is not None:
+            self._facts["resumed_from"] = before + result.resumed_from
+
+    def result(self, last: Result, graph: Graph) -> Result:
+        whole = _changed(last, last._column, graph)
+        vars(whole).update(self._facts, steps=self._steps, _steps=self._steps, trace=Trace(self._visits))
+        return whole
+
+
+def named(
+    result: Result,
+    name: str,
+    *,
+    field: str | None = None,
+    none: Any = None,
+    is_score: bool = True,
+    graph: Graph | None = None,
+) -> Result:
     """With its column, or one `field` of it, under a name. `none` is the value that stands for None."""
     column = result._column if field is None else result._column.field(field, name)
     missing = None if none is None else column.values == none
-    return with_column(result, Column(column.values, column.schema, name, missing, column.named_ids, is_score))
+    return _changed(result, Column(column.values, column.schema, name, missing, column.named_ids, is_score), graph)
 
 
 def table_of(result: Result) -> pl.DataFrame:

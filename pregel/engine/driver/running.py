@@ -11,7 +11,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, Unpack
 
 from mapreduce.errors import InputError, ProgramError, brief, unknown
-from mapreduce.toolkit.files import PathLike, clear_abandoned
+from mapreduce.toolkit.files import Location, PathLike, clear_abandoned
 from mapreduce.toolkit.running import ExecutionOptions
 
 from ...checkpoints.checkpointer import checkpointing
@@ -128,7 +128,7 @@ def run(
         raise InputError(f"seed must be a whole number, not {brief(seed)}")
     if checkpoint_every is not None and not (isinstance(checkpoint_every, numbers.Integral) and checkpoint_every > 0):
         raise InputError(f"checkpoint_every must be a whole number, 1 or more, not {brief(checkpoint_every)}")
-    if not (checkpoint is None or isinstance(checkpoint, str | os.PathLike)):
+    if not (checkpoint is None or isinstance(checkpoint, str | os.PathLike | Location)):
         raise InputError(f"checkpoint must be the path of a folder, not {brief(checkpoint)}")
     definition = program._definition
     master = Master(program, data.ids, params)

@@ -136,11 +136,13 @@ def _positions(keys: Any, ids: Ids) -> Any:
 
 def typed_values(objects: list[Any], positions: list[int], schema: AnySchema, ids: Ids) -> Any:
     @functools.cache
-    def numbering() -> dict[Any, int]:
-        return dict(zip(ids.to_list(), itertools.count()))
+    def numbering() -> Any:
+        """A search for each is quicker than a dict of all, for a few values of a fixed size."""
+        is_few = 64 * len(objects) < len(ids) and not isinstance(schema, RichSchema)
+        return ids.find if is_few else dict(zip(ids.to_list(), itertools.count())).get
 
     def check_id(id: Any) -> Any:
-        if not ids.is_kind_of(id) or id not in numbering():
+        if not ids.is_kind_of(id) or numbering()(id) is None:
             raise ValueError(f"no vertex has the id {brief(id)}")
         return id
 
@@ -152,4 +154,4 @@ def typed_values(objects: list[Any], positions: list[int], schema: AnySchema, id
             checked.append(check(schema.cls(*value) if schema.fields and type(value) is tuple else value))
         except (TypeError, ValueError, OverflowError) as error:
             raise InputError(f"values, at vertex {brief(ids[position])}: {error}") from None
-    return schema.to_array(checked, lambda id: numbering()[id])
+    return schema.to_array(checked, lambda id: numbering()(id))

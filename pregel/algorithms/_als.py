@@ -1,0 +1,112 @@
+"""Alternating least squares: a vector for each user and each item, whose dot product estimates a rating.
+
+The two sides take turns. Each vertex of one side hears the vectors of its neighbours, and solves for its own.
+A breadth-first search tells the sides apart.
+
+Zhou, Wilkinson, Schreiber and Pan, "Large-Scale Parallel Collaborative Filtering for the Netflix Prize", 2008.
+"""
+
+from collections.abc import Sequence
+from typing import Any, Unpack
+
+import numpy as np
+
+import pregel
+from mapreduce.errors import brief
+
+from ..results.result import named
+from ._arguments import check_call, execution_of, for_preparing, number, options_for, uses_weights, whole_number
+from ._bfs import bfs
+from ._connected_components import connected_components
+from ._routes import ids_at
+
+Vector = np.ndarray
+
+
+@pregel.program(value=int)
+def neighbour_on_own_side(v: pregel.Vertex, messages: Sequence[int], sides: Any) -> None:
+    own = sides[v.index_of(v.id)]
+    v.value = next((v.index_of(edge.target) for edge in v.out_edges if sides[v.index_of(edge.target)] == own), -1)
+    v.vote_to_halt()
+
+
+@pregel.program(value=Vector)
+def alternate(
+    v: pregel.Vertex, messages: Sequence[Any], sides: Any, rank: int, iterations: int, regularization: float
+) -> None:
+    """Messages come in the order of their senders, as the edges do."""
+    if v.superstep == 0:
+        v.value = np.array([v.random() / rank * bool(v.out_degree) for _ in range(rank)])
+        if v.out_degree:
+            v.value[0] = sum(edge.weight for edge in v.out_edges) / v.out_degree
+    else:
+        theirs, ratings = np.array(messages), np.array([edge.weight for edge in v.out_edges])
+        v.value = np.linalg.solve(theirs.T @ theirs + regularization * len(ratings) * np.eye(rank), ratings @ theirs)
+    if v.superstep < 2 * iterations and (v.superstep > 0 or sides[v.index_of(v.id)] == 0):
+        v.send_to_neighbors(v.value)
+    v.vote_to_halt()
+
+
+def _sides(graph: pregel.Graph, options: pregel.RunOptions) -> Any:
+    firsts = connected_components(graph, **options).to_polars()["component"].unique()
+    sides = bfs(graph, firsts, **options).to_numpy() % 2 if len(firsts) else np.zeros(0, int)
+    others = pregel.run(neighbour_on_own_side, graph, params={"sides": sides}, **options).to_numpy()
+    for at in np.flatnonzero(others >= 0)[:1]:
+        one, other = map(brief, ids_at(graph, np.array([at, others[at]])))
+        raise pregel.InputError(
+            f"als needs edges that join two kinds of vertex, and {one} and {other} are joined though of one kind\n"
+            'If users and items are numbered alike, read the graph with bipartite=("user", "item").'
+        )
+    return sides
+
+
+def als(
+    graph: pregel.Graph,
+    rank: int = 16,
+    iterations: int = 10,
+    regularization: float = 0.1,
+    **options: Unpack[pregel.RunOptions],
+) -> pregel.Result:
+    """Fit vectors to ratings, by alternating least squares. Column: ``factors``.
+
+    The dot product of two vertices' factors estimates the weight of an edge between them. A vertex with no edges gets
+    zeros. ``result.to_numpy()`` is a matrix.
+
+    Parameters
+    ----------
+    graph : Graph
+        Each edge joins a user and an item, in either direction, and its weight is the rating.
+    rank : int
+        The length of a vector.
+    iterations : int
+        How often each side is solved for.
+    regularization : float
+        The penalty on a vector's squared length, for each of its edges. It must be above 0.
+    **options
+        Those of `pregel.run`. See `pregel.RunOptions`.
+
+    Raises
+    ------
+    InputError
+        If the vertices are not of two kinds, an argument or a weight is out of its range, or an option is not usable.
+
+    Examples
+    --------
+    >>> import pregel
+    >>> ratings = pregel.Graph.from_edges([(1, 1, 4), (1, 2, 2), (2, 1, 2)], bipartite=("user", "film"))
+    >>> factors = pregel.algorithms.als(ratings, rank=1, iterations=50, regularization=0.001).to_dict()
+    >>> round(float(factors["user:2"] @ factors["film:2"]), 1)
+    1.0
+    """
+    check_call("als", graph, options)
+    params: dict[str, Any] = {
+        "rank": whole_number("rank", rank, 1),
+        "iterations": whole_number("iterations", iterations, 1),
+    }
+    params["regularization"] = number("regularization", regularization, 0)
+    uses_weights("als", graph, True, "finite", options)
+    steps = (graph.num_edges + graph.num_vertices * rank / 4) * rank * rank * iterations / 4
+    options = options_for(steps, graph, options, "als", "Take a lower rank.")
+    ratings = graph.to_undirected("keep", **execution_of(options)) if graph.directed else graph
+    params["sides"] = _sides(ratings, for_preparing(options))
+    return named(pregel.run(alternate, ratings, params=params, **options), "factors", graph=graph)

@@ -1,0 +1,89 @@
+"""A minimum spanning forest: the lightest edges that keep every component in one piece.
+
+In each round, every tree takes its lightest edge to another tree. So their number at least halves. A tree is a group,
+which its smallest id speaks for.
+
+Borůvka, "O jistém problému minimálním", 1926.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Unpack
+
+import pregel
+
+from ..graph.public import data_of
+from ..results.result import named
+from ._chain import Chain
+from ._connected_components import merge_neighbours
+
+
+class Link(NamedTuple):
+    """The ends break ties, so that no cycle of equal edges is chosen."""
+
+    weight: float
+    low: pregel.Id
+    high: pregel.Id
+
+
+@pregel.program(value=list[Link], message=Link, combine="min")
+def boruvka(v: pregel.Vertex, messages: Sequence[Link]) -> None:
+    """A value is the edges that the vertex took for its tree. One with no edge to another tree sleeps."""
+    if messages:
+        v.value.append(messages[0])
+        v.merge(messages[0].low)
+        v.merge(messages[0].high)
+    if v.superstep % 2 == 0:
+        tree, weight, other = v.group_of(v.id), 0.0, v.id
+        for edge in v.out_edges:  # in order of their targets, which is that of their ends too
+            if (other == v.id or edge.weight < weight) and v.group_of(edge.target) != tree:
+                weight, other = edge.weight, edge.target
+        if other == v.id:
+            v.vote_to_halt()
+        else:
+            v.send(tree, Link(weight, min(v.id, other), max(v.id, other)))
+
+
+def spanning_forest(graph: pregel.Graph, **options: Unpack[pregel.RunOptions]) -> pregel.Result:
+    """Find the lightest edges that keep each component connected. Column: ``component``, the smallest id in it.
+
+    ``result.graph`` is the forest. It is undirected, and has all the vertices and all the attributes.
+
+    Parameters
+    ----------
+    graph : Graph
+        The direction of its edges is ignored. Of edges that weigh the same, those with lower ids are preferred.
+    **options
+        Those of `pregel.run`, but ``values`` and ``max_supersteps``.
+
+    Raises
+    ------
+    InputError
+        If an option is not usable.
+
+    Examples
+    --------
+    >>> import pregel
+    >>> graph = pregel.Graph.from_edges([(1, 2, 5), (1, 3, 1), (3, 2, 2)])
+    >>> pregel.algorithms.spanning_forest(graph).graph.edges().to_polars().rows()
+    [(1, 3, 1.0), (2, 3, 2.0)]
+    """
+    import polars as pl
+
+    chain = Chain("spanning_forest", graph, options)
+    whole = chain.same_vertices(graph.to_undirected(**chain.execution)) if graph.directed else graph
+    table = chain.run(boruvka, whole).to_polars()
+    links = table["value"].explode().drop_nulls().struct.unnest().select(source="low", target="high", weight="weight")
+    if data_of(graph).edge_attributes:
+        taken = pl.struct("source", "target").is_in(links.select(pl.struct("source", "target")).to_series().implode())
+        forest = whole.filter(edges=taken, **chain.execution).to_undirected(**chain.execution)
+    else:
+        forest = pregel.Graph.from_edges(
+            links if graph.describe().weighted else links.drop("weight"),
+            directed=False,
+            vertices=graph.vertices().to_polars(workers=0),
+            vertex_attributes=True,
+            duplicates="drop",
+            **chain.execution,
+        )
+    last = chain.run(merge_neighbours, chain.same_vertices(forest), directed=False)
+    return named(chain.finish(last, forest), "component")
