@@ -56,7 +56,7 @@ def graph_of(kind, size):
 
 
 def on_both(social, roads):
-    """Makes a benchmark of a function that gives its work's name, our call, the peers' and a check of the first peer's."""
+    """For a function that gives its work's name, our call, the peers' calls and a check against the first peer."""
 
     def decorate(contest):
         @functools.wraps(contest)
@@ -244,11 +244,7 @@ def spanning_forest(g):
     peers = {
         "SciPy": lambda: csgraph.minimum_spanning_tree(upper),
         "igraph": functools.partial(g.igraph.spanning_tree, "weight"),
-        "NetworKit": lambda: (
-            nk.graph.KruskalMSF(kit).run()
-            if hasattr(nk.graph, "KruskalMSF")
-            else nk.graph.RandomMaximumSpanningForest(kit).run()
-        ),
+        "NetworKit": lambda: nk.graph.KruskalMSF(kit).run(),
         "rustworkx": lambda: rx.minimum_spanning_tree(rust, float),
     }
     return "Spanning forest", g.run("spanning_forest"), peers, lambda a, b: close(a.graph.to_scipy().sum() / 2, b.sum())

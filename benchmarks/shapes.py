@@ -55,7 +55,7 @@ def roads(size=30_000):
 
 
 def social(size):
-    """Lancichinetti, Fortunato and Radicchi's model: skewed degrees of 20 on average, in communities of skewed sizes."""
+    """Lancichinetti, Fortunato and Radicchi's model: skewed degrees of 20 on average, and skewed communities."""
     path = inputs.DATA / f"social-{size}.npy"
     if not path.exists():
         nk.setSeed(0, False)

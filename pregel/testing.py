@@ -94,7 +94,7 @@ class _OpenContext(Context):
         self.require("reads_edges")
         id, own = self.check_kind(id), 0 if way == OUT else 1
         arcs = sorted((arc for arc in self.arcs if arc[own] == id), key=lambda arc: arc[:3])
-        others, weights, rows = ([arc[at] for arc in arcs] for at in (1 - own, 2, 3))
+        others, weights, rows = [arc[1 - own] for arc in arcs], [arc[2] for arc in arcs], [arc[3] for arc in arcs]
         return edges_at(id, way == OUT, others, weights, self._with_nulls(rows))
 
     def value_of(self, id: Any) -> Any:

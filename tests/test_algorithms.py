@@ -243,11 +243,11 @@ def test_bad_biases(options, message):
         pagerank(Graph.from_edges([(1, 2, 1), (2, 3, -2)]), **options)
 
 
-@pytest.mark.parametrize("name", pregel.algorithms.__all__)
-def test_every_algorithm_on_the_command_line(python, name):
+@pytest.mark.parametrize("name", sorted({*pregel.algorithms.__all__} - {"modularity"}))
+def test_every_algorithm_on_the_command_line(python, write, name):
     source = ["--param", "source=0"] * (name in ("bfs", "shortest_paths"))
-    done = python("-m", "pregel", "run", name, "sample:karate", "--mode", "compiled", *source)
-    assert len(done.stdout.splitlines()) == 35, done.stderr
+    done = python("-m", "pregel", "run", name, write("0 1\n0 2\n1 3\n"), "--mode", "compiled", *source)
+    assert [line[:2] for line in done.stdout.splitlines()] == ["id", "0,", "1,", "2,", "3,"], done.stderr
 
 
 def test_cores_of_meshes_and_paths_beside_a_dense_part():

@@ -45,6 +45,20 @@ def test_a_text_source_that_looks_like_a_number(cli):
     assert done.stdout == "id,hops\n007,1\n7,0\n"
 
 
+def test_several_sources(cli):
+    done = cli("run bfs - -p source=a -p source=7 -p paths=true --no-header", input="a b\nb c\n7 c\n")
+    assert done.stdout == "id,hops,via\n7,0,\na,0,\nb,1,a\nc,1,7\n"
+
+
+def test_communities_go_to_gephi_and_are_scored(cli, tmp_path):
+    assert cli("run leiden sample:florentine --output found.csv --output-graph found.gexf").returncode == 0
+    theirs, found = nx.read_gexf(tmp_path / "found.gexf"), dict(pl.read_csv(tmp_path / "found.csv").rows())
+    assert dict(theirs.nodes(data="community")) == found
+    done = cli("run modularity sample:florentine --param communities=found.csv")
+    expected = nx.community.modularity(theirs, nx.utils.groups(found).values())
+    assert pl.read_csv(done.stdout.encode())["modularity"].item() == pytest.approx(expected)
+
+
 def test_a_program_of_ones_own(cli, write):
     write(MINE, "my.py"), write("1 2\n2 1\n2 3\n3 1\n"), write("id,value\n2,5\n", "start.csv")
     done = cli("run my.py:scale edges.txt --param factor=3 --values start.csv --workers 2")
@@ -71,6 +85,8 @@ def test_an_error_is_short_and_leaves_an_earlier_output_whole(cli, write, tmp_pa
         ("run pagerank edges.csv --param dampin=1", 1, "unknown parameter 'dampin'"),
         ("run pagerank edges.csv --param damping=high", 1, "must be of type float"),
         ("run bfs edges.csv", 1, "needs the parameter 'source'"),
+        ("run pagerank edges.csv --output-graph out.png", 1, "the name must end in .graphml"),
+        ("run modularity edges.csv -p communities=edges.csv --plot out.png", 1, "gives only a number"),
         ("run bfs edges.csv --param source=9", 1, "is not a vertex"),
         ("run pagerank edges.csv --output edges.csv", 1, "this is an input"),
         ("run pagerank edges.csv --output out.xyz", 1, "must end in"),

@@ -52,7 +52,8 @@ def execution_of(options: Mapping[str, Any]) -> pregel.ExecutionOptions:
 
 def for_preparing(options: Mapping[str, Any]) -> pregel.RunOptions:
     """The options for a short run beside the main one."""
-    return {**execution_of(options), "mode": options.get("mode", "auto")}
+    own: Any = {**execution_of(options), "mode": options.get("mode", "auto")}
+    return own
 
 
 def _bad_edge(lowest: float, part: Partition) -> tuple[Any, ...] | None:

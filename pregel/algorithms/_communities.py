@@ -23,7 +23,7 @@ from ._arguments import for_preparing, number, uses_weights
 from ._chain import Chain
 from ._degrees import degrees
 
-TURNS, LAST_MOVE = 6, 300  # supersteps in which a vertex acts once; and after which the smaller graph can do the rest
+TURNS, LAST_MOVE = 2, 100  # supersteps in which a vertex acts once; and after which the smaller graph can do the rest
 LEIDEN_PASSES = 2
 
 
@@ -46,7 +46,7 @@ def move(v: pregel.Vertex, messages: Sequence[float], weighted: bool, penalty: f
     v.value = Member(own, total)
     if v.superstep == 0:
         v.send(v.id_at(own), degree_of(v, weighted))
-    if v.superstep < 2 or v.random() * TURNS >= 1:
+    if v.superstep < 2 or v.superstep % 2 or v.random() * TURNS >= 1:
         return
     v.vote_to_halt()
     links, degree = v.id_map(0.0), degree_of(v, weighted)
@@ -79,7 +79,7 @@ def refine(v: pregel.Vertex, messages: Sequence[float], weighted: bool, penalty:
     """A vertex that is alone joins a neighbour's part. One that has been joined stays, so each part is connected."""
     community, part, total, turn = v.value
     if v.superstep == 0:
-        part, total, turn = v.index_of(v.id), degree_of(v, weighted), 1 + int(v.random() * TURNS)
+        part, total, turn = v.index_of(v.id), degree_of(v, weighted), 1 + 2 * int(v.random() * 2 * TURNS)
     elif messages:
         total, turn = total + sum(messages), 0
     elif v.superstep == turn:
@@ -91,7 +91,7 @@ def refine(v: pregel.Vertex, messages: Sequence[float], weighted: bool, penalty:
             if weight > most and (gain := weight - penalty * total * v.value_of(candidate).total) > most:
                 best, most = candidate, gain
         if best != v.id and v.value_of(best).turn == v.superstep:  # it may be leaving just now
-            turn = v.superstep + 1 + int(v.random() * TURNS)
+            turn = v.superstep + 2 + 2 * int(v.random() * TURNS)
         elif best != v.id:
             part = v.index_of(best)
             v.send(best, total)
@@ -117,11 +117,12 @@ def _one_pass(chain: Chain, graph: pregel.Graph, start: Any, refined: bool, **pa
     import polars as pl
 
     places, ids = np.arange(graph.num_vertices), graph.vertices().to_polars(workers=0).select("id")
+    zero = pl.lit(0, pl.Int64)
     while True:
         last = chain.run(move, graph, ids.with_columns(community=start, total=0.0), **params)
         communities = parts = last.to_numpy()["community"]
         if refined:
-            values = ids.with_columns(community=communities, part=pl.lit(0, int), total=0.0, turn=pl.lit(0, int))
+            values = ids.with_columns(community=communities, part=zero, total=0.0, turn=zero)
             parts = chain.run(refine, graph, values, **params).to_numpy()["part"]
         parts = _numbered(parts)
         if (count := parts.max(initial=-1) + 1) == graph.num_vertices:

@@ -46,7 +46,7 @@ def compare(
     if iterations is not None:
         if name != "pagerank":
             raise typer.BadParameter(f"{name} runs until it is done", param_hint="--iterations")
-        texts["iterations"] = str(iterations)
+        texts["iterations"] = [str(iterations)]
     declared = declared_parameters(getattr(pregel.algorithms, name), 1)
     declared = {key: declared[key] for key in ("damping", "tolerance", "iterations", "source") if key in declared}
     parameters.check_names(texts, declared, name)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import inspect
+import typing
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated, Any
@@ -21,14 +22,17 @@ Pairs = Annotated[
 WORDS = {"true": True, "false": False, "none": None}
 
 
-def split_pairs(pairs: list[str]) -> dict[str, str]:
+def split_pairs(pairs: list[str]) -> dict[str, list[str]]:
+    texts: dict[str, list[str]] = {}
     for pair in pairs:
-        if "=" not in pair:
+        name, equals, text = pair.partition("=")
+        if not equals:
             raise typer.BadParameter(f"expected NAME=VALUE, not {brief(pair)}", param_hint="--param")
-    return dict(pair.split("=", 1) for pair in pairs)
+        texts.setdefault(name, []).append(text)
+    return texts
 
 
-def check_names(texts: dict[str, str], declared: Mapping[str, Parameter], owner: str) -> None:
+def check_names(texts: Mapping[str, Any], declared: Mapping[str, Parameter], owner: str) -> None:
     """Before the graph is read, which may take a while."""
     for name in texts:
         if name not in declared:
@@ -44,7 +48,14 @@ def as_id(text: str, text_ids: bool) -> Any:
     return text
 
 
-def convert(name: str, text: str, parameter: Parameter, text_ids: bool) -> Any:
+def convert(name: str, texts: list[str], parameter: Parameter, text_ids: bool) -> Any:
+    """Repeating a parameter gives a list, if it takes one of ids. Otherwise the last counts."""
+    from ..model.schema import Id
+
+    text, choices = texts[-1], typing.get_args(parameter.annotation)
+    if any(typing.get_args(choice) == (Id,) for choice in choices) and (len(texts) > 1 or Id in choices):
+        ids = [as_id(each, text_ids) for each in texts]
+        return ids if len(ids) > 1 else ids[0]
     expected = parameter.annotation if parameter.annotation in (int, float, bool, str) else type(parameter.default)
     if parameter.is_id:
         return as_id(text, text_ids)

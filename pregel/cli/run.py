@@ -28,6 +28,9 @@ def run(
         str | None,
         typer.Option("--output", "-o", help="A .csv, .tsv, .parquet, .jsonl or .xlsx file for the result."),
     ] = None,
+    output_graph: Annotated[
+        str | None, typer.Option(help="A file such as .gexf for the graph as the run left it, with the result in it.")
+    ] = None,
     values: Annotated[str | None, typer.Option(help="Starting values: a file like those of --output.")] = None,
     mode: Annotated[Literal["auto", "compiled", "python"], typer.Option(help="Auto compiles if it can.")] = "auto",
     max_supersteps: Annotated[int | None, typer.Option(min=0, help="Stop after this many.")] = None,
@@ -49,10 +52,16 @@ def run(
     launch, declared = _find(program)
     parameters.check_names(texts, declared, printable(program))
     inputs = [name for name in (graph, reading.vertices, values, program.rpartition(":")[0]) if name]
+    is_measure = program == "modularity"
+    inputs += texts["communities"] if is_measure else []
     if output not in (None, "-"):
         encoder_for(output, inputs)
+    if output_graph is not None:
+        _check_graph_file(output_graph, inputs)
     if plot is not None:
         check_picture(plot, inputs)
+    if is_measure and (plot or output_graph):
+        raise InputError("modularity gives only a number, so it cannot take --plot or --output-graph")
     loaded = reading.read(graph)
     params = {
         name: parameters.convert(name, text, declared[name], data_of(loaded).ids.is_text)
@@ -64,11 +73,19 @@ def run(
         options["watch"] = [parameters.as_id(text, data_of(loaded).ids.is_text) for text in watch]
     if values is not None:
         options["values"] = _read_values(values, loaded, reading.execution)
+    if is_measure:
+        import polars as pl
+
+        params["communities"] = _read_values(texts["communities"][-1], loaded, reading.execution)
+        table = pl.DataFrame({program: [launch(loaded, params, options)]})
+        return write_to_pipe(table, stdout) if output in (None, "-") else write_table(table, output, inputs)
     result = launch(loaded, params, options)
     if watch:
         print(result.trace, file=sys.stderr)
     if plot is not None:
         result.plot(plot)
+    if output_graph is not None:
+        _write_graph(result, output_graph, reading.execution)
     if output not in (None, "-"):
         write_table(table_of(result), output, inputs + data_of(loaded).inputs)
     elif stdout.isatty() and output is None:
@@ -106,6 +123,26 @@ def _read_values(path: str, graph: "pregel.Graph", execution: dict[str, Any]) ->
 
     here = execution | {"cluster": None, "workers": None} if execution["cluster"] else execution
     return mapreduce.read(path, schema={"id": str if data_of(graph).ids.is_text else int}).to_polars(**here)
+
+
+def _check_graph_file(path: str, inputs: list[str]) -> None:
+    from mapreduce.toolkit.files import check_destination
+
+    from ..graph.writing import check_suffix
+
+    check_destination(path, inputs)
+    check_suffix(path)
+
+
+def _write_graph(result: "pregel.Result", path: str, execution: dict[str, Any]) -> None:
+    """Only these formats hold what is known of a vertex, and an attribute cannot be a list."""
+    import polars.selectors as cs
+
+    graph = result.graph
+    if path.lower().endswith((".graphml", ".gexf", ".pregel")):
+        scalars = result.to_polars().select(~cs.nested() & ~cs.object())
+        graph = graph.with_attributes(scalars, **execution) if scalars.width > 1 else graph
+    graph.write(path, **execution)
 
 
 def _show(result: "pregel.Result", stdout: BinaryIO) -> None:

@@ -171,19 +171,23 @@ def is_writable(path: PathLike) -> bool:
     return os.path.splitext(shown(path).lower())[1] in (*FORMS, ".gz") or Encoder.for_name(path) is not None
 
 
+def check_suffix(path: PathLike) -> str:
+    suffix, encoder = os.path.splitext(shown(path).lower())[1], Encoder.for_name(path)
+    if suffix not in (*FORMS, ".pregel") and (encoder is None or encoder.format == "text"):
+        suffixes = ".graphml, .gexf, .mtx, .csv, .tsv, .jsonl, .parquet, .orc, .arrow, .xlsx or .pregel"
+        raise InputError(f"{shown(path)}: the name must end in {suffixes}")
+    return suffix
+
+
 def write(graph: PartitionedGraph, path: PathLike, options: Mapping[str, Any]) -> None:
     check_destination(path, graph.inputs)
-    suffix = os.path.splitext(shown(path).lower())[1]
-    if suffix in FORMS:
+    if (suffix := check_suffix(path)) in FORMS:
         recomputing(lambda: _write_form(graph, path, FORMS[suffix](graph), options), graph.restore)
     elif suffix == ".pregel":
         graph.execution(options, 0)
         recomputing(lambda: save(graph, path), graph.restore)
-    elif (encoder := Encoder.for_name(path)) and encoder.format != "text":
-        edge_table(graph).write(path, **options)
     else:
-        suffixes = ".graphml, .gexf, .mtx, .csv, .tsv, .jsonl, .parquet, .orc, .arrow, .xlsx or .pregel"
-        raise InputError(f"{shown(path)}: the name must end in {suffixes}")
+        edge_table(graph).write(path, **options)
 
 
 def _write_form(graph: PartitionedGraph, path: PathLike, form: Form, options: Mapping[str, Any]) -> None:

@@ -286,9 +286,10 @@ class CompiledMode:
 
     @cached_property
     def _in_python(self) -> python_context.Context:
-        edges = self._context.outward, self._context.inward
-        rest = self.grouping, self._edge_codes, self.exchange.shared
-        return python_context.Context(self._job, self._program, *edges, *rest)
+        outward, inward, shared = self._context.outward, self._context.inward, self.exchange.shared
+        return python_context.Context(
+            self._job, self._program, outward, inward, self.grouping, self._edge_codes, shared
+        )
 
     def _replay(self, index: int) -> Visit:
         """Run a vertex in Python, to no effect."""
