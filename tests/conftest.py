@@ -95,8 +95,8 @@ def write(tmp_path):
 def python(tmp_path):
     """Runs Python in the test's folder."""
 
-    def run(*arguments, **options):
+    def run(*arguments, timeout=120, **options):
         command = [sys.executable, *map(str, arguments)]
-        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=120, **options)
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=timeout, **options)
 
     return run

@@ -120,7 +120,7 @@ def test_the_second_format_still_opens(tmp_path):
     """Written after 3 supersteps on 2 workers, with messages held."""
     shutil.copytree(Path(__file__).parent / "fixtures" / "checkpoint-2", tmp_path, dirs_exist_ok=True)
     graph = pregel.read("sample:karate")
-    result = shortest_paths(graph, 5, checkpoint=tmp_path)
+    result = pregel.run(nearest, graph, params={"source": 5}, checkpoint=tmp_path)
     assert result.resumed_from == 3
     assert result.to_dict() == nx.single_source_dijkstra_path_length(graph.to_networkx(), 5)
 

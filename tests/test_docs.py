@@ -81,7 +81,8 @@ def test_a_docstring_describes_parameters_and_errors(name):
         assert entries(public, "Parameters") == inspect.signature(public).parameters.keys() - {"self"}
     if inspect.isroutine(public):
         raised = re.findall(r"^ +raise (?:\w+\.)?(\w+)\(", inspect.getsource(public), re.M)
-        assert set(raised) <= entries(public, "Raises")
+        private = {each.__name__ for each in pregel.InputError.__subclasses__()}
+        assert {"InputError" if each in private else each for each in raised} <= entries(public, "Raises")
 
 
 @pytest.mark.parametrize("name", PUBLIC)

@@ -1,7 +1,8 @@
 """Alternating least squares: a vector for each user and each item, whose dot product estimates a rating.
 
 The two sides take turns. Each vertex of one side hears the vectors of its neighbours, and solves for its own.
-A breadth-first search tells the sides apart.
+A breadth-first search tells the sides apart. The first turns have a heavier penalty: without it, a small
+`regularization` often leads into a fit whose vectors grow without end.
 
 Zhou, Wilkinson, Schreiber and Pan, "Large-Scale Parallel Collaborative Filtering for the Netflix Prize", 2008.
 """
@@ -21,6 +22,7 @@ from ._connected_components import connected_components
 from ._routes import ids_at
 
 Vector = np.ndarray
+DAMPED, FADING = 10, 0.7  # turns, at most; and what is left of the damping after each
 
 
 @pregel.program(value=int)
@@ -41,7 +43,10 @@ def alternate(
             v.value[0] = sum(edge.weight for edge in v.out_edges) / v.out_degree
     else:
         theirs, ratings = np.array(messages), np.array([edge.weight for edge in v.out_edges])
-        v.value = np.linalg.solve(theirs.T @ theirs + regularization * len(ratings) * np.eye(rank), ratings @ theirs)
+        products, penalty = theirs.T @ theirs, regularization * len(ratings)
+        if v.superstep <= min(iterations, DAMPED):
+            penalty = max(penalty, FADING ** (v.superstep - 1) * sum(products[at, at] for at in range(rank)) / rank)
+        v.value = np.linalg.solve(products + penalty * np.eye(rank), ratings @ theirs)
     if v.superstep < 2 * iterations and (v.superstep > 0 or sides[v.index_of(v.id)] == 0):
         v.send_to_neighbors(v.value)
     v.vote_to_halt()
