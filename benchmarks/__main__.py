@@ -19,7 +19,8 @@ PACKAGES += ("python-graphblas", "networkit", "igraph", "rustworkx", "networkx",
 def machine():
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2**30
-    versions = ", ".join(f"{name} {importlib.metadata.version(name)}" for name in PACKAGES)
+    found = (each for name in PACKAGES for each in importlib.metadata.distributions(name=name))
+    versions = ", ".join(f"{each.name} {each.version}" for each in found)
     cores = f"{len(os.sched_getaffinity(0))} cores of {model[1] if model else platform.machine()}"
     return f"{cores}, {memory:.0f} GiB; Python {platform.python_version()}, {versions}."
 

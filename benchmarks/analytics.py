@@ -5,6 +5,7 @@ import itertools
 import statistics
 
 import networkit as nk
+import networkx as nx
 import numpy as np
 import rustworkx as rx
 import scipy.sparse
@@ -14,8 +15,8 @@ from scipy.sparse import csgraph
 import pregel
 from pregel import algorithms
 
-from . import shapes
-from .measuring import compared, race, verdict
+from . import inputs, shapes
+from .measuring import compared, peak_memory, race, verdict
 from .peers import THREADS, Igraph, NetworKit
 
 TOLERANCE, WALK, DIMENSIONS, RANK, ROUNDS, PENALTY, MOST_ALIKE = 1e-6, 80, 128, 16, 10, 0.1, 10
@@ -338,6 +339,39 @@ def summary():
     yield "The worst", "", "", "", f"{worst:.2f}", verdict(worst, 3)
 
 
+def through_networkx():
+    """Conversion is timed each time. networkx runs once, since it takes minutes."""
+    graph = nx.read_edgelist(inputs.wiki_vote(), create_using=nx.DiGraph, nodetype=int)
+    calls = {"betweenness_centrality": 1 / 50, "closeness_centrality": None, "pagerank": None, "hits": None}
+    for name, target in calls.items():
+        call, answers = functools.partial(getattr(nx, name), graph), []
+        with nx.config(cache_converted_graphs=False):
+            [ours] = race(functools.partial(call, backend="pregel"), check=answers.append)
+        [theirs] = race(functools.partial(call, backend="networkx"), check=answers.append, times=1, warm_up=False)
+        found, expected = (each[0] if name == "hits" else each for each in answers)
+        close([found[node] for node in graph], [expected[node] for node in graph])
+        *row, _, verdict_ = compared(f"`nx.{name}`: wiki-Vote", ours, "networkx", theirs, target)
+        yield *row, f"{statistics.median(ours) / theirs[0]:.3f}", verdict_
+
+
+FROM_EVERY_VERTEX = """
+import sys, pregel
+graph = pregel.read(sys.argv[1])
+for name in ("betweenness", "closeness", "harmonic", "similarity"):
+    getattr(pregel.algorithms, name)(graph, workers=2)
+"""
+
+
+def memory():
+    """Of all processes. A float for each pair of vertices would take 0.5 GB, and then 8 GB."""
+    peaks = []
+    for size in (8000, 8000, 32_000):  # the first compiles
+        graph_of("roads", size).ours.save(path := inputs.DATA / f"roads-{size}.pregel")
+        peaks.append([peak_memory("-c", FROM_EVERY_VERTEX, path) / 1e6])
+    work = "Peak memory of betweenness, closeness, harmonic and similarity: roads, 32,000"
+    yield compared(work, peaks[2], "a quarter of the vertices", peaks[1], 4, unit="MB")
+
+
 BENCHMARKS = [betweenness, weighted_betweenness, closeness, weighted_harmonic, similarity, als, embeddings, leiden]
 BENCHMARKS += [hits, random_walks, louvain, spanning_forest, degrees, eigenvector, katz, modularity, routes]
-BENCHMARKS += [topological_order, summary]
+BENCHMARKS += [topological_order, summary, through_networkx, memory]

@@ -45,7 +45,7 @@ def alternate(
         theirs, ratings = np.array(messages), np.array([edge.weight for edge in v.out_edges])
         products, penalty = theirs.T @ theirs, regularization * len(ratings)
         if v.superstep <= min(iterations, DAMPED):
-            penalty = max(penalty, FADING ** (v.superstep - 1) * sum(products[at, at] for at in range(rank)) / rank)
+            penalty = max(penalty, FADING ** (v.superstep - 1) * float((products * np.eye(rank)).sum()) / rank)
         v.value = np.linalg.solve(products + penalty * np.eye(rank), ratings @ theirs)
     if v.superstep < 2 * iterations and (v.superstep > 0 or sides[v.index_of(v.id)] == 0):
         v.send_to_neighbors(v.value)

@@ -7,8 +7,11 @@ from typing import Any
 import pregel
 from mapreduce.toolkit.files import locate
 
+from ..graph.public import data_of
 from ..results.result import Summary
 from ._arguments import check_call, execution_of
+
+FEW_EDGES = 100_000
 
 
 class Chain:
@@ -18,7 +21,7 @@ class Chain:
         check_call(algorithm, graph, options)
         if options.get("max_supersteps") is not None:
             raise pregel.InputError(f"{algorithm} is several runs, so it cannot take max_supersteps")
-        self.execution, self._options, self._graph = execution_of(options), dict(options), graph
+        self._options, self._graph, self._here = dict(options), graph, dict[str, int]()
         self._summary, self._count, self._watched = Summary(), 0, [graph]
 
     def same_vertices(self, graph: pregel.Graph) -> pregel.Graph:
@@ -26,9 +29,20 @@ class Chain:
         self._watched.append(graph)
         return graph
 
+    def for_smaller(self, graph: pregel.Graph) -> None:
+        """From now on, work in this process if that is quicker than handing so few edges to workers."""
+        is_local = not self._options.get("cluster") and not data_of(graph).cluster
+        self._here = {"workers": 0} if is_local and graph.num_edges < FEW_EDGES and graph not in self._watched else {}
+
+    @property
+    def execution(self) -> pregel.ExecutionOptions:
+        return execution_of(self._options | self._here)
+
     def run(self, program: pregel.Program, graph: pregel.Graph, values: Any = None, **params: Any) -> pregel.Result:
         self._count += 1
-        options: Any = self._options | {"values": values} | ({} if graph in self._watched else {"watch": ()})
+        options: Any = (
+            self._options | self._here | {"values": values} | ({} if graph in self._watched else {"watch": ()})
+        )
         if isinstance(folder := options.get("checkpoint"), str | os.PathLike):
             options["checkpoint"] = locate(folder) / f"run-{self._count:04d}"
         result = pregel.run(program, graph, params=params, **options)

@@ -2,9 +2,11 @@
 
 Vertices `move` to whichever neighbouring community gains most. Each community then becomes one vertex of a smaller
 graph, and so on until none moves. Leiden first splits each community into well-knit parts (`refine`), and contracts
-those. A part can then leave its community as a whole, and no community falls apart.
+those. A part can then leave its community as a whole, and no community falls apart. Leiden then starts again from what
+it found, while that is worth it.
 
-Only a few vertices act in each superstep, since neighbours that moved at once could undo each other's gain.
+Vertices act only in every other superstep, when the totals have caught up with the moves. And only some do, since
+neighbours that moved at once could undo each other's gain.
 A community is named by the index of a vertex, which keeps its total degree whether or not it still belongs.
 
 Blondel and others, "Fast Unfolding of Communities in Large Networks", 2008. Traag, Waltman and van Eck, "From Louvain
@@ -18,13 +20,14 @@ import numpy as np
 
 import pregel
 
-from ..results.result import with_values
+from ..graph.public import data_of
+from ..results.result import values_of, with_values
 from ._arguments import for_preparing, number, uses_weights
-from ._chain import Chain
+from ._chain import FEW_EDGES, Chain
 from ._degrees import degrees
 
-TURNS, LAST_MOVE = 2, 100  # supersteps in which a vertex acts once; and after which the smaller graph can do the rest
-LEIDEN_PASSES = 2
+TURNS, LAST_MOVE = 2, 100  # a vertex acts in one of so many turns; after this superstep a smaller graph does the rest
+MOST_PASSES, SETTLED = 3, 0.005  # of Leiden, which stops early if no more than this share of the vertices would move
 
 
 def degree_of(v: pregel.Vertex, weighted: bool) -> float:
@@ -112,44 +115,52 @@ def _first_members(labels: Any) -> Any:
     return first[labels]
 
 
-def _one_pass(chain: Chain, graph: pregel.Graph, start: Any, refined: bool, **params: Any) -> tuple[Any, pregel.Result]:
-    """From each vertex's community to a better one. Also gives the last run."""
+def _moved(chain: Chain, graph: pregel.Graph, start: Any, **params: Any) -> pregel.Result:
+    chain.for_smaller(graph)
+    return chain.run(move, graph, _ids(graph).with_columns(community=start, total=0.0), **params)
+
+
+def _ids(graph: pregel.Graph) -> Any:
     import polars as pl
 
-    places, ids = np.arange(graph.num_vertices), graph.vertices().to_polars(workers=0).select("id")
-    zero = pl.lit(0, pl.Int64)
+    return pl.DataFrame({"id": data_of(graph).ids.series()})
+
+
+def _one_pass(chain: Chain, moved: pregel.Result, refined: bool, **params: Any) -> Any:
+    """From the first moves to each vertex's community."""
+    places = np.arange(moved.graph.num_vertices)
     while True:
-        last = chain.run(move, graph, ids.with_columns(community=start, total=0.0), **params)
-        communities = parts = last.to_numpy()["community"]
+        graph, ids = moved.graph, _ids(moved.graph)
+        communities = parts = values_of(moved)["community"]
         if refined:
-            values = ids.with_columns(community=communities, part=zero, total=0.0, turn=zero)
-            parts = chain.run(refine, graph, values, **params).to_numpy()["part"]
+            zeros = np.zeros_like(communities)
+            values = ids.with_columns(community=communities, part=zeros, total=0.0, turn=zeros)
+            parts = values_of(chain.run(refine, graph, values, **params))["part"]
         parts = _numbered(parts)
         if (count := parts.max(initial=-1) + 1) == graph.num_vertices:
-            return _first_members(places), last
+            return _first_members(places)
         graph = graph.with_attributes(ids.with_columns(part=parts), **chain.execution)
         graph = graph.contract("part", weighted=params["weighted"], **chain.execution)
-        places, ids, start = parts[places], pl.DataFrame({"id": np.arange(count)}), np.empty(count, int)
+        places, start, params["weighted"] = parts[places], np.empty(count, int), True
         start[parts] = communities
-        start, params["weighted"] = _first_members(start), True
+        moved = _moved(chain, graph, _first_members(start), **params)
 
 
 def _communities(name: str, graph: pregel.Graph, weighted: Any, resolution: Any, options: Any) -> pregel.Result:
     chain = Chain(name, graph, options)
-    weighted, resolution = (
-        uses_weights(name, graph, weighted, "finite and not negative", options),
-        number("resolution", resolution, 0),
-    )
+    weighted = uses_weights(name, graph, weighted, "finite and not negative", options)
+    resolution, total = number("resolution", resolution, 0), 2 * graph.num_edges
     graph = chain.same_vertices(graph.to_undirected("keep", **chain.execution)) if graph.directed else graph
-    total = (
-        degrees(graph, True, **for_preparing(options)).to_numpy()["out_degree"].sum()
-        if weighted
-        else 2 * graph.num_edges
-    )
+    if weighted:
+        total = degrees(graph, True, **for_preparing(options)).to_numpy()["out_degree"].sum()
     communities, params = np.arange(graph.num_vertices), {"weighted": weighted, "penalty": resolution / (total or 1)}
-    for _ in range(LEIDEN_PASSES if name == "leiden" else 1):
-        communities, last = _one_pass(chain, graph, communities, name == "leiden", **params)
-    return with_values(chain.finish(last), "community", communities, kind=pregel.Id)
+    for done in range(MOST_PASSES if name == "leiden" else 1):
+        moved = _moved(chain, graph, communities, **params)
+        is_settled = np.count_nonzero(values_of(moved)["community"] != communities) <= SETTLED * len(communities)
+        if is_settled and done > (graph.num_edges < FEW_EDGES):  # a small graph gets two, since chance counts for more
+            break
+        communities = _one_pass(chain, moved, name == "leiden", **params)
+    return with_values(chain.finish(moved), "community", communities, kind=pregel.Id)
 
 
 def louvain(

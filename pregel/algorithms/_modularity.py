@@ -4,50 +4,35 @@ Newman, "Modularity and Community Structure in Networks", 2006. Leicht and Newma
 Networks", 2008.
 """
 
-import re
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, Unpack
+from typing import Any, Unpack
+
+import numpy as np
 
 import pregel
 from mapreduce.errors import brief
 
-from ._arguments import check_call, number, uses_weights
+from ..engine.driver.starting_values import checked_values
+from ..graph.public import data_of
+from ..model.schema import Schema
+from ..results.result import values_of
+from ._arguments import check_call, for_preparing, number, uses_weights
+from ._degrees import degrees
 
 
-class Ends(NamedTuple):
-    leaving: float
-    entering: float
-
-
-def add(a: Ends, b: Ends) -> Ends:
-    return Ends(a.leaving + b.leaving, a.entering + b.entering)
-
-
-@pregel.program(
-    value=int,
-    message=Ends,
-    combine=add,
-    aggregators={"all": "sum", "within": "sum", "chance": "sum"},
-    reads_values=True,
-)
-def weigh(v: pregel.Vertex, messages: Sequence[Ends], weighted: bool, directed: bool) -> None:
-    """A value is a community's number. The vertex with that index adds up its members' degrees."""
-    v.vote_to_halt()
-    if messages:
-        v.aggregate("chance", messages[0].leaving * messages[0].entering)
-        return
-    leaving = within = 0.0
+@pregel.program(value=float, aggregators={"within": "sum"})
+def weigh(v: pregel.Vertex, messages: Sequence[float], labels: Any, weighted: bool, directed: bool) -> None:
+    """A value is the weight that leaves the vertex. An undirected loop leaves it twice."""
+    own, leaving, within = labels[v.index_of(v.id)], 0.0, 0.0
     for edge in v.out_edges:
-        weight = (edge.weight if weighted else 1.0) * (1 + (edge.target == v.id and not directed))
-        leaving, within = leaving + weight, within + weight * (v.value_of(edge.target) == v.value)
-    entering = sum(edge.weight if weighted else 1.0 for edge in v.in_edges) if directed else leaving
-    v.aggregate("all", leaving)
+        weight = (edge.weight if weighted else 1.0) * (1 + ((edge.target == v.id) & (not directed)))
+        leaving, within = leaving + weight, within + weight * bool(labels[v.index_of(edge.target)] == own)
+    v.value = leaving
     v.aggregate("within", within)
-    v.send(v.id_at(v.value), Ends(leaving, entering))
+    v.vote_to_halt()
 
 
-def _numbered(graph: pregel.Graph, communities: Any) -> Any:
-    """A table of every id, and its community's number."""
+def _from_a_table(graph: pregel.Graph, communities: Any) -> Any:
     import polars as pl
 
     if isinstance(communities, Mapping):
@@ -61,10 +46,24 @@ def _numbered(graph: pregel.Graph, communities: Any) -> Any:
         raise pregel.InputError("communities: the table must have two columns, or one that is named `community`")
     label = pl.nth(1) if table.width == 2 else pl.col("community")
     table = table.select(id=pl.nth(0), community=label.rank("dense").cast(pl.Int64) - 1).drop_nulls("community")
-    if len(table) < graph.num_vertices:
-        lacking = next(iter(sorted(set(graph.ids) - set(table["id"]))))
-        raise pregel.InputError(f"communities: vertex {brief(lacking)} has none")
-    return table
+    try:
+        checked: Any = checked_values(table, Schema(int), data_of(graph).ids)
+    except pregel.InputError as error:
+        raise pregel.InputError(str(error).replace("values", "communities", 1)) from None
+    places, found = checked
+    for lacking in np.flatnonzero(np.bincount(places, minlength=graph.num_vertices) == 0)[:1].tolist():
+        raise pregel.InputError(f"communities: vertex {brief(data_of(graph).ids[lacking])} has none")
+    return found
+
+
+def _labels(graph: pregel.Graph, communities: Any) -> Any:
+    """A number for each vertex, from 0 and below the number of vertices. A result on this graph often has those."""
+    if isinstance(communities, pregel.Result) and communities.graph is graph:
+        found = values_of(communities)
+        is_whole = isinstance(found, np.ndarray) and found.dtype == np.int64 and found.ndim == 1
+        if is_whole and 0 <= found.min(initial=0) <= found.max(initial=0) < graph.num_vertices:
+            return found
+    return _from_a_table(graph, communities)
 
 
 def modularity(
@@ -102,11 +101,18 @@ def modularity(
     check_call("modularity", graph, options)
     if options.get("max_supersteps") is not None or options.get("watch"):
         raise pregel.InputError("modularity gives only a number, so it cannot take max_supersteps or watch")
-    params = {"weighted": uses_weights("modularity", graph, weighted, "finite", options), "directed": graph.directed}
-    resolution, options["values"] = number("resolution", resolution), _numbered(graph, communities)
-    try:
-        steps = pregel.run(weigh, graph, params=params, **options).steps
-    except pregel.InputError as error:
-        raise pregel.InputError(re.sub("^values", "communities", str(error))) from None
-    total, within, chance = (sum(step.aggregated[name] for step in steps) for name in ("all", "within", "chance"))
-    return within / total - resolution * chance / total / total if total else 0.0
+    weighted, resolution = (
+        uses_weights("modularity", graph, weighted, "finite", options),
+        number("resolution", resolution),
+    )
+    labels = _labels(graph, communities)
+    params = {"labels": labels.astype(np.int64), "weighted": weighted, "directed": graph.directed}
+    result = pregel.run(weigh, graph, params=params, **options)
+    leaving = entering = np.bincount(labels, values_of(result))
+    if graph.directed:
+        entering = np.bincount(labels, values_of(degrees(graph, weighted, **for_preparing(options)))["in_degree"])
+    if not (total := float(leaving.sum())):
+        return 0.0
+    return float(
+        result.steps[0].aggregated["within"] / total - resolution * (leaving / total * (entering / total)).sum()
+    )

@@ -1,8 +1,10 @@
 """Random walks from every vertex, as DeepWalk and node2vec take them.
 
-Each vertex makes its own walks, by reading the others' edges. A step draws an edge, and keeps it with a chance in
-proportion to its worth. So it needs no table for each pair of edges. After as many misses as there are edges, it weighs
-them all.
+A *host* makes the walks of a few vertices, by reading the others' edges, and sends each to its start. It makes them
+side by side, so that their waits for memory overlap. Hosts take turns, so that few walks are on their way at once.
+
+A step draws an edge, and keeps it with a chance in proportion to its worth. So it needs no table for each pair of
+edges. After as many misses as there are edges, it weighs them all.
 
 Grover and Leskovec, "node2vec", KDD 2016. Yang and others, "KnightKing", SOSP 2019.
 """
@@ -17,7 +19,9 @@ import pregel
 from ..results.result import named
 from ._arguments import check_call, for_preparing, number, options_for, uses_weights, whole_number
 
+Walk = list[pregel.Id]
 DEAD_END = -1
+SIDE_BY_SIDE, TURNS = 32, 16  # walks; supersteps
 STEPS_A_HOP = 20  # a hop waits for memory
 
 
@@ -48,37 +52,46 @@ def choose(v: pregel.Vertex, edges: Sequence[pregel.Edge], worth: Callable[[preg
     return chosen
 
 
-def one_walk(v: pregel.Vertex, length: int, back: float, near: float, far: float, heaviest: Any) -> list[pregel.Id]:
-    walk = [v.id]
-
+def biased_choice(v: pregel.Vertex, walk: Walk, back: float, near: float, far: float, heaviest: Any) -> int:
     def worth(edge: pregel.Edge) -> float:
-        share = (
-            edge.weight / float(heaviest[v.index_of(edge.source)])
-            if len(heaviest) and edge.weight
-            else float(not len(heaviest))
-        )
+        share = 1.0 if not len(heaviest) else edge.weight and edge.weight / float(heaviest[v.index_of(edge.source)])
         if len(walk) == 1:
             return share
         if edge.target == walk[-2]:
             return share * back
         return share * (near if near == far or leads_to(v.edges_of(walk[-2]), edge.target) else far)
 
-    is_plain = back == near == far and not len(heaviest)
-    while len(walk) < length and (edges := v.edges_of(walk[-1])):
-        at = int(v.random() * len(edges)) if is_plain else choose(v, edges, worth)
-        if at == DEAD_END:
-            break
-        walk.append(edges[at].target)
-    return walk
+    return choose(v, v.edges_of(walk[-1]), worth)
 
 
-@pregel.program(value=list[list[pregel.Id]], message=bool, reads_edges=True)
+@pregel.program(value=list[Walk], message=Walk, reads_edges=True)
 def wander(
-    v: pregel.Vertex, messages: Sequence[bool], length: int, walks: int, p: float, q: float, heaviest: Any
+    v: pregel.Vertex, messages: Sequence[Walk], length: int, walks: int, p: float, q: float, heaviest: Any
 ) -> None:
-    least = min(p, 1.0, q)
-    v.value = [one_walk(v, length, least / p, least, least / q, heaviest) for _ in range(walks)]
-    v.vote_to_halt()
+    v.value.extend(messages)
+    index, size, least = v.index_of(v.id), max(SIDE_BY_SIDE // walks, 1), min(p, 1.0, q)
+    is_host, turn = index % size == 0, index // size % TURNS
+    if not is_host or v.superstep >= turn:
+        v.vote_to_halt()
+    if not is_host or v.superstep != turn:
+        return
+    made = [[v.id_at(at)] for at in range(index, min(index + size, v.num_vertices)) for _ in range(walks)]
+    is_plain = p == q == 1 and not len(heaviest)
+    for step in range(1, length):
+        is_over = True
+        for walk in made:
+            if len(walk) == step and (edges := v.edges_of(walk[-1])):
+                if is_plain:
+                    at = int(v.random() * len(edges))
+                else:
+                    at = biased_choice(v, walk, least / p, least, least / q, heaviest)
+                if at != DEAD_END:
+                    walk.append(edges[at].target)
+                    is_over = False
+        if is_over:
+            break
+    for walk in made:
+        v.send(walk[0], walk)
 
 
 def random_walks(
