@@ -1,6 +1,7 @@
 """What analysts ask for, on a social graph and a road network of a size where the fastest peer takes about a second."""
 
 import functools
+import gc
 import itertools
 import statistics
 
@@ -39,7 +40,6 @@ class Graphs:
         graph.es["weight"] = peer.edges().data
         return graph
 
-    @functools.cache  # noqa: B019
     def networkit(self, weighted=False):
         return NetworKit(self.matrix, 0, self.directed).graph(directed=self.directed, weighted=weighted)
 
@@ -340,7 +340,9 @@ def summary():
 
 
 def through_networkx():
-    """Conversion is timed each time. networkx runs once, since it takes minutes."""
+    """Conversion is timed each time. networkx runs once, since it takes a minute."""
+    graph_of.cache_clear()  # or networkx would pay for the garbage collector's walks through those graphs
+    gc.collect()
     graph = nx.read_edgelist(inputs.wiki_vote(), create_using=nx.DiGraph, nodetype=int)
     calls = {"betweenness_centrality": 1 / 50, "closeness_centrality": None, "pagerank": None, "hits": None}
     for name, target in calls.items():

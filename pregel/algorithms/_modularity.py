@@ -22,13 +22,18 @@ from ._degrees import degrees
 
 @pregel.program(value=float, aggregators={"within": "sum"})
 def weigh(v: pregel.Vertex, messages: Sequence[float], labels: Any, weighted: bool, directed: bool) -> None:
-    """A value is the weight that leaves the vertex. An undirected loop leaves it twice."""
-    own, leaving, within = labels[v.index_of(v.id)], 0.0, 0.0
+    """A value is the weight that leaves the vertex. An undirected edge is looked at from one end, and counts twice."""
+    own, within = labels[v.index_of(v.id)], 0.0
+    leaving = sum(edge.weight for edge in v.out_edges) if weighted else float(v.out_degree)
     for edge in v.out_edges:
-        weight = (edge.weight if weighted else 1.0) * (1 + ((edge.target == v.id) & (not directed)))
-        leaving, within = leaving + weight, within + weight * bool(labels[v.index_of(edge.target)] == own)
+        weight = edge.weight if weighted else 1.0
+        if not directed and edge.target >= v.id:
+            if edge.target > v.id:
+                break
+            leaving += weight
+        within += weight * bool(labels[v.index_of(edge.target)] == own)
     v.value = leaving
-    v.aggregate("within", within)
+    v.aggregate("within", within if directed else 2 * within)
     v.vote_to_halt()
 
 

@@ -23,24 +23,32 @@ class Link(NamedTuple):
     weight: float
     low: pregel.Id
     high: pregel.Id
+    outside: pregel.Id  # the end that is not in the tree
 
 
 @pregel.program(value=list[Link], message=Link, combine="min")
 def boruvka(v: pregel.Vertex, messages: Sequence[Link]) -> None:
     """A value is the edges that the vertex took for its tree. One with no edge to another tree sleeps."""
     if messages:
-        v.value.append(messages[0])
-        v.merge(messages[0].low)
-        v.merge(messages[0].high)
-    if v.superstep % 2 == 0:
+        take(v, messages[0])
+    if v.superstep == 0 or v.superstep % 2:
         tree, weight, other = v.group_of(v.id), 0.0, v.id
         for edge in v.out_edges:  # in order of their targets, which is that of their ends too
-            if (other == v.id or edge.weight < weight) and v.group_of(edge.target) != tree:
+            is_lighter = other == v.id or edge.weight < weight
+            if is_lighter and (v.group_of(edge.target) if v.superstep else edge.target) != tree:
                 weight, other = edge.weight, edge.target
+        link = Link(weight, min(v.id, other), max(v.id, other), other)
         if other == v.id:
             v.vote_to_halt()
-        else:
-            v.send(tree, Link(weight, min(v.id, other), max(v.id, other)))
+        elif v.superstep:
+            v.send(tree, link)
+        else:  # it is a tree by itself
+            take(v, link)
+
+
+def take(v: pregel.Vertex, link: Link) -> None:
+    v.value.append(link)
+    v.merge(link.outside)
 
 
 def spanning_forest(graph: pregel.Graph, **options: Unpack[pregel.RunOptions]) -> pregel.Result:
