@@ -1,10 +1,10 @@
-"""What `group_by(...).agg(...)` can compute. Nulls are treated as in SQL."""
+"""Aggregates for `agg` that treat nulls as SQL does. Polars' own may stand beside them."""
 
 from __future__ import annotations
 
 import polars as pl
 
-from .planning.nodes import Aggregate
+from .operators.aggregations import Aggregate
 
 
 def count(column: str | pl.Expr | None = None) -> Aggregate:

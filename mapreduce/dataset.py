@@ -3,26 +3,33 @@
 from __future__ import annotations
 
 import numbers
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import timedelta
 from typing import Any, Unpack
 
 import polars as pl
 
+from .display.terminal import show
 from .errors import InputError, brief, unknown
 from .execution.options import ExecutionOptions
 from .execution.report import Report
+from .imports.extras import require
 from .io.paths import PathLike
-from .operators.expressions import parse
+from .operators.aggregations import Aggregate
+from .operators.expressions import has_windows, parse
+from .operators.nesting import OWN
+from .operators.python_values import rows_of
+from .operators.rewriting import column_in
+from .operators.rewriting import named as named_column
 from .planning import actions, nodes
-from .planning.nodes import Aggregate
 
 Column = str | pl.Expr
 Function = Callable[..., Any]
-HOWS = ("inner", "left", "right", "full", "semi", "anti")
+HOWS = ("inner", "left", "right", "full", "semi", "anti", "cross")
 STRATEGIES = ("auto", "sort_merge", "broadcast", "partitioned_hash", "skewed", "map_merge")
 MOST_PARTITIONS = 4096
+KEPT = f"kept{OWN}"
 
 
 class Dataset:
@@ -99,7 +106,7 @@ class Dataset:
         Raises
         ------
         InputError
-            If it is neither, or the expression looks at more than one row.
+            If it is neither, or the expression looks at more than one row outside ``over``.
 
         Examples
         --------
@@ -109,7 +116,9 @@ class Dataset:
         [{'n': 5}]
         """
         if isinstance(condition, pl.Expr):
-            return Dataset(nodes.Filter(self._node, parse([condition])[0]))
+            if not has_windows(parsed := parse([condition], windows=True)):
+                return Dataset(nodes.Filter(self._node, parsed[0]))
+            return self.with_columns(**{KEPT: condition}).filter(pl.col(KEPT)).drop(KEPT)
         return Dataset(nodes.Apply(self._node, "filter", _function(condition)))
 
     def union(self, other: Dataset) -> Dataset:
@@ -152,6 +161,79 @@ class Dataset:
         [{'n': 2}, {'n': 10}]
         """
         return Dataset(nodes.MapBatches(self._node, _function(function)))
+
+    def map_partitions(self, function: Callable[[Iterator[Any]], Iterable[Any]]) -> Dataset:
+        """Replace all the records of each task with any others. It is the place for set-up, such as a connection.
+
+        Parameters
+        ----------
+        function : function of an iterator of records
+            Yields the records, or returns them in an iterable. Where one task's records end is not defined.
+
+        Raises
+        ------
+        InputError
+            If `function` cannot be called.
+
+        Examples
+        --------
+        >>> import mapreduce as mr
+        >>> def with_lengths(words):
+        ...     lengths = {"to": 2}  # made once for each task
+        ...     yield from (lengths.get(word) for word in words)
+        >>> mr.from_items(["to", "be"]).map_partitions(with_lengths).collect()
+        [2, None]
+        """
+        return Dataset(nodes.Apply(self._node, "map_partitions", _function(function)))
+
+    def limit(self, n: int) -> Dataset:
+        """The first records. Tasks stop, or never start, once there are enough.
+
+        Parameters
+        ----------
+        n : int
+            How many, at most.
+
+        Raises
+        ------
+        InputError
+            If `n` is negative or not a whole number.
+
+        Examples
+        --------
+        >>> import mapreduce as mr
+        >>> mr.from_items(range(100)).limit(2).collect()
+        [0, 1]
+        """
+        node, count = self._node, _count(n, "limit")
+        is_sort = isinstance(node, nodes.Sort) and (node.limit is None or node.limit > count)
+        return Dataset(replace(node, limit=count) if is_sort else nodes.Limit(node, count))  # type: ignore[call-arg]
+
+    def sample(self, fraction: float, seed: int = 0) -> Dataset:
+        """Keep each record with this chance. The same input, seed and ``memory`` give the same ones.
+
+        Parameters
+        ----------
+        fraction : float
+            From 0 to 1.
+        seed : int
+
+        Raises
+        ------
+        InputError
+            If `fraction` is not from 0 to 1, or `seed` is not a whole number.
+
+        Examples
+        --------
+        >>> import mapreduce as mr
+        >>> 400 < mr.from_items(range(1000)).sample(0.5).count() < 600
+        True
+        """
+        if not (isinstance(fraction, numbers.Real) and 0 <= fraction <= 1 and isinstance(seed, numbers.Integral)):
+            raise InputError(
+                f"sample needs a fraction from 0 to 1 and a whole seed, not {brief(fraction)} and {brief(seed)}"
+            )
+        return Dataset(nodes.Sample(self._node, float(fraction), int(seed) % 2**64))
 
     def map_reduce(
         self,
@@ -208,7 +290,8 @@ class Dataset:
         Parameters
         ----------
         *columns : str or Polars expression
-            An expression must work on each row by itself.
+            An expression must work on each row by itself, or on the rows of a key with ``over``. Such a window may
+            change the order of the rows.
         **named : str or Polars expression
             The same, under new names.
 
@@ -224,7 +307,7 @@ class Dataset:
         >>> mr.from_items([{"a": 1, "b": 2}]).select("a", twice=pl.col("b") * 2).collect()
         [{'a': 1, 'twice': 4}]
         """
-        return Dataset(nodes.Compute(self._node, _some(parse(columns, named), "select"), False))
+        return Dataset(nodes.Compute(self._node, _some(parse(columns, named, windows=True), "select"), False))
 
     def with_columns(self, *columns: Column, **named: Any) -> Dataset:
         """Add or replace columns, and keep the others.
@@ -246,7 +329,92 @@ class Dataset:
         >>> mr.from_items([{"a": 1}]).with_columns(b=pl.col("a") + 1).collect()
         [{'a': 1, 'b': 2}]
         """
-        return Dataset(nodes.Compute(self._node, _some(parse(columns, named), "with_columns"), True))
+        return Dataset(nodes.Compute(self._node, _some(parse(columns, named, windows=True), "with_columns"), True))
+
+    def rename(self, mapping: Mapping[str, str]) -> Dataset:
+        """Give some columns other names.
+
+        Parameters
+        ----------
+        mapping : dict
+            From the old names to the new.
+
+        Raises
+        ------
+        InputError
+            If it is not a mapping of names.
+
+        Examples
+        --------
+        >>> import mapreduce as mr
+        >>> mr.from_items([{"a": 1, "b": 2}]).rename({"a": "first"}).collect()
+        [{'first': 1, 'b': 2}]
+        """
+        if not isinstance(mapping, Mapping):
+            raise InputError(f"rename needs a dict from old names to new, not {brief(mapping)}")
+        return Dataset(
+            nodes.Rename(self._node, dict(zip(_names([*mapping]), _names([*mapping.values()]), strict=True)))
+        )
+
+    def drop(self, *columns: str | Sequence[str]) -> Dataset:
+        """Keep all the columns but these.
+
+        Parameters
+        ----------
+        *columns : str
+
+        Raises
+        ------
+        InputError
+            If no column is given, or one is not a name.
+
+        Examples
+        --------
+        >>> import mapreduce as mr
+        >>> mr.from_items([{"a": 1, "b": 2}]).drop("a").collect()
+        [{'b': 2}]
+        """
+        return Dataset(nodes.Drop(self._node, _some(tuple(name for each in columns for name in _names(each)), "drop")))
+
+    def explode(self, column: str) -> Dataset:
+        """A row for each item of a column of lists. As in Polars, an empty list gives none, and a null gives one.
+
+        Parameters
+        ----------
+        column : str
+
+        Raises
+        ------
+        InputError
+            If it is not a name.
+
+        Examples
+        --------
+        >>> import mapreduce as mr
+        >>> mr.from_items([{"id": 1, "tags": ["a", "b"]}]).explode("tags").collect()
+        [{'id': 1, 'tags': 'a'}, {'id': 1, 'tags': 'b'}]
+        """
+        return Dataset(nodes.Explode(self._node, _name(column, "explode's column")))
+
+    def unnest(self, column: str) -> Dataset:
+        """Replace a column of structs with a column for each field.
+
+        Parameters
+        ----------
+        column : str
+
+        Raises
+        ------
+        InputError
+            If it is not a name.
+
+        Examples
+        --------
+        >>> import mapreduce as mr
+        >>> mr.from_items([{"at": {"x": 1, "y": 2}}]).unnest("at").collect()
+        [{'x': 1, 'y': 2}]
+        """
+        return Dataset(nodes.Unnest(self._node, _name(column, "unnest's column")))
 
     def sort(self, *by: Column, descending: bool | Sequence[bool] = False) -> Dataset:
         """Put all rows in order. Nulls come last, and ties keep their order.
@@ -293,33 +461,56 @@ class Dataset:
         >>> mr.from_items([{"n": 1}, {"n": 5}, {"n": 3}]).top(2, by="n").collect()
         [{'n': 5}, {'n': 3}]
         """
-        if not isinstance(n, numbers.Integral) or n < 0:
-            raise InputError(f"top needs a count of 0 or more, not {brief(n)}")
         keys = _some(parse([by]), "top")
-        return Dataset(nodes.Sort(self._node, keys, (True,) * len(keys), int(n)))
+        return Dataset(nodes.Sort(self._node, keys, (True,) * len(keys), _count(n, "top")))
 
-    def distinct(self, *columns: Column, approximate: bool = False) -> Dataset:
-        """The different combinations of some columns, as SQL's ``SELECT DISTINCT`` gives.
+    def distinct(
+        self,
+        *columns: Column,
+        approximate: bool = False,
+        keep: str | None = None,
+        order_by: str | Sequence[str] | None = None,
+    ) -> Dataset:
+        """The different combinations of some columns, as SQL's ``SELECT DISTINCT`` gives; or a whole row for each.
 
         Parameters
         ----------
         *columns : str or Polars expression
-            By default all. The result has only these.
+            By default all. Without `keep`, the result has only these.
         approximate : bool
             Use a Bloom filter in place of a table or a sort. No row is then repeated, but up to 1% may be missing.
+        keep : {"first", "last"}, optional
+            Give this whole row for each combination: by `order_by`, or else in the order of the input.
+        order_by : str or several, optional
+            A null there is chosen only if there is nothing else. By itself it means ``keep="first"``.
 
         Raises
         ------
         InputError
-            If an expression looks at more than one row.
+            If an expression looks at more than one row, or `keep` is unknown or comes with `approximate`.
 
         Examples
         --------
         >>> import mapreduce as mr
         >>> mr.from_items([{"a": 1, "b": 2}, {"a": 1, "b": 3}]).distinct("a").collect()
         [{'a': 1}]
+        >>> mr.from_items([{"a": 1, "b": 2}, {"a": 1, "b": 3}]).distinct("a", keep="last").collect()
+        [{'a': 1, 'b': 3}]
         """
-        return Dataset(nodes.Distinct((self.select(*columns) if columns else self)._node, approximate))
+        if keep is None and order_by is None:
+            return Dataset(nodes.Distinct((self.select(*columns) if columns else self)._node, approximate))
+        if keep not in (None, "first", "last") or approximate:
+            raise InputError(
+                "keep cannot go with approximate" if approximate else unknown("keep", keep, ("first", "last"))
+            )
+        given = [*(keys := parse(columns)), *parse([] if order_by is None else [order_by])]
+        names = [f"key {at}{OWN}" if (name := column_in(each)) is None else name for at, each in enumerate(given)]
+        made = {name: each for name, each in zip(names, given, strict=True) if column_in(each) is None}
+        parts = (tuple(dict.fromkeys(own)) for own in (names[: len(keys)], names[len(keys) :]))
+        kept = Dataset(
+            nodes.Distinct((self.with_columns(**made) if made else self)._node, False, keep or "first", *parts)
+        )
+        return kept.drop(*made) if made else kept
 
     def sessionize(self, key: str | Sequence[str], time: str, gap: timedelta) -> Dataset:
         """Add the column ``session``, which counts from 0 within each key.
@@ -373,33 +564,60 @@ class Dataset:
         """
         return Groups(self._node, parse(keys, named))
 
+    def agg(self, *results: pl.Expr, **named: Aggregate | pl.Expr) -> Dataset:
+        """One row, of aggregates of the whole table.
+
+        Parameters
+        ----------
+        *results, **named
+            As for `Groups.agg`.
+
+        Raises
+        ------
+        InputError
+            If there is no result, or one is not an aggregate.
+
+        Examples
+        --------
+        >>> import mapreduce as mr
+        >>> import polars as pl
+        >>> mr.from_items([{"n": 1}, {"n": 5}]).agg(pl.col("n").sum(), rows=pl.len()).collect()
+        [{'n': 6, 'rows': 2}]
+        """
+        return self.group_by().agg(*results, **named)
+
     def join(
         self,
         other: Dataset,
-        on: str,
+        on: str | Sequence[str] | None = None,
         *,
+        left_on: str | Sequence[str] | None = None,
+        right_on: str | Sequence[str] | None = None,
         how: str = "inner",
         strategy: str = "auto",
         hot_keys: Iterable[Any] | None = None,
     ) -> Dataset:
-        """Join on one column. A null key matches nothing, and a clashing name gets ``_right``.
+        """Join where keys are equal. A null key matches nothing, and a clashing name gets ``_right``.
 
         Parameters
         ----------
         other : Dataset
             The right side.
-        on : str
-            A column that both sides have.
-        how : {"inner", "left", "right", "full", "semi", "anti"}
+        on : str or several, optional
+            The columns that both sides have.
+        left_on, right_on : str or several, optional
+            Instead, if their names differ. The right side's are left out of the result, except in a full join.
+        how : {"inner", "left", "right", "full", "semi", "anti", "cross"}
+            A cross join has no key, and gives every pair.
         strategy : {"auto", "broadcast", "partitioned_hash", "sort_merge", "skewed", "map_merge"}
             ``"auto"`` chooses from sizes, layout and a sample. `explain` says why.
         hot_keys : iterable, optional
-            The keys for a skewed join to spread, instead of those that a sample finds.
+            The keys for a skewed join to spread, instead of those that a sample finds. With several keys, tuples.
 
         Raises
         ------
         InputError
-            If `how` or `strategy` is unknown, or `hot_keys` comes with a strategy that cannot use it.
+            If `how` or `strategy` is unknown, the keys do not pair up, or the strategy cannot use `hot_keys`.
 
         Examples
         --------
@@ -414,7 +632,19 @@ class Dataset:
         if hot_keys is not None and (strategy not in ("auto", "skewed") or isinstance(hot_keys, str)):
             raise InputError('hot_keys must be a list, and is only for strategy="skewed"')
         hot = None if hot_keys is None else list(hot_keys)
-        return Dataset(nodes.Join(self._node, plan_of(other), _name(on, "on"), how, strategy, hot))
+        plan, (mine, theirs) = plan_of(other), _join_keys(on, left_on, right_on, how)
+        if how == "cross" and (strategy not in ("auto", "broadcast") or hot is not None):
+            raise InputError("a cross join has no key, so it is always a broadcast")
+        if how != "full" or on is not None:
+            return Dataset(nodes.Join(self._node, plan, mine, theirs, how, strategy, hot))
+        keys = tuple(f"{name}{OWN}" for name in mine)
+        left, right = (side._with_keys_as(own, keys) for side, own in ((self, mine), (other, theirs)))
+        return Dataset(nodes.Join(left._node, right._node, keys, keys, how, strategy, hot)).drop(*keys)
+
+    def _with_keys_as(self, keys: Sequence[str], copies: Sequence[str]) -> Dataset:
+        """The copies take over any partitioning by the keys."""
+        pairs = list(zip(keys, copies, strict=True))
+        return self.with_columns(*(named_column(key) for key in keys), *(named_column(a).alias(b) for a, b in pairs))
 
     # Actions.
 
@@ -487,6 +717,122 @@ class Dataset:
         [{'key': 'to', 'value': 2}]
         """
         return actions.to_polars(self._node, execution)
+
+    def to_arrow(self, **execution: Unpack[ExecutionOptions]) -> Any:
+        """`to_polars` as a `pyarrow.Table`.
+
+        Parameters
+        ----------
+        **execution
+            Where, and with how much, the work is done. See `ExecutionOptions`.
+
+        Raises
+        ------
+        InputError
+            If an input, a column's name or an option is not usable.
+        ProgramError
+            If one of the job's functions or expressions fails.
+
+        Examples
+        --------
+        >>> import mapreduce as mr
+        >>> mr.from_items([{"n": 1}]).to_arrow().to_pydict()
+        {'n': [1]}
+        """
+        return self.to_polars(**execution).to_arrow()
+
+    def to_pandas(self, **execution: Unpack[ExecutionOptions]) -> Any:
+        """`to_polars` as a pandas table.
+
+        Parameters
+        ----------
+        **execution
+            Where, and with how much, the work is done. See `ExecutionOptions`.
+
+        Raises
+        ------
+        InputError
+            If an input, a column's name or an option is not usable.
+        ProgramError
+            If one of the job's functions or expressions fails.
+        ImportError
+            If pandas is not installed. The ``formats`` extra has it.
+
+        Examples
+        --------
+        >>> import mapreduce as mr
+        >>> mr.from_items([{"n": 1}]).to_pandas()["n"].tolist()
+        [1]
+        """
+        require("pandas", "to_pandas", "formats")
+        return self.to_polars(**execution).to_pandas()
+
+    def count(self, **execution: Unpack[ExecutionOptions]) -> int:
+        """Run the job, and give the number of records.
+
+        Parameters
+        ----------
+        **execution
+            Where, and with how much, the work is done. See `ExecutionOptions`.
+
+        Raises
+        ------
+        InputError
+            If an input, a column's name or an option is not usable.
+        ProgramError
+            If one of the job's functions or expressions fails.
+
+        Examples
+        --------
+        >>> import mapreduce as mr
+        >>> mr.from_items(range(5)).count()
+        5
+        """
+        return actions.count(self._node, execution)
+
+    def show(self, n: int = 10, **execution: Unpack[ExecutionOptions]) -> None:
+        """Print the first rows as a table.
+
+        Parameters
+        ----------
+        n : int
+            How many, at most.
+        **execution
+            Where, and with how much, the work is done. See `ExecutionOptions`.
+
+        Raises
+        ------
+        InputError
+            If an input, a column's name or an option is not usable.
+        ProgramError
+            If one of the job's functions or expressions fails.
+
+        Examples
+        --------
+        >>> import mapreduce as mr
+        >>> mr.from_items([{"n": 10}, {"n": 20}]).show(1)
+         n
+        10
+        """
+        table = self.limit(n).to_polars(**execution)
+        show(table.columns, list(rows_of(table, named=False)))
+
+    @property
+    def schema(self) -> pl.Schema:
+        """The columns' names and types. It may read the inputs, but runs no job and calls none of your functions.
+
+        Raises
+        ------
+        InputError
+            If they depend on a function of yours, or an input or a column's name is not usable.
+
+        Examples
+        --------
+        >>> import mapreduce as mr
+        >>> dict(mr.from_items([{"n": 1}]).schema)
+        {'n': Int64}
+        """
+        return actions.schema(self._node)
 
     def persist(self, **execution: Unpack[ExecutionOptions]) -> Dataset:
         """Run the job now, and give a dataset that reads its result. That is freed with the dataset.
@@ -624,12 +970,14 @@ class Groups:
     def __init__(self, child: nodes.Node, keys: list[pl.Expr]) -> None:
         self._child, self._keys = child, keys
 
-    def agg(self, **results: Aggregate) -> Dataset:
+    def agg(self, /, *results: pl.Expr, **named: Aggregate | pl.Expr) -> Dataset:
         """A row for each group: its keys, and then these results.
 
         Parameters
         ----------
-        **results : `count`, `count_distinct`, `sum`, `mean`, `min` or `max`
+        *results : Polars expression
+            Any aggregation, such as ``pl.len()`` or ``pl.col("x").median()``.
+        **named : Polars expression, or `count`, `count_distinct`, `sum`, `mean`, `min` or `max`
             Each becomes a column of that name.
 
         Raises
@@ -644,15 +992,41 @@ class Groups:
         >>> visits.group_by("user").agg(visits=mr.count(), longest=mr.max("seconds")).collect()
         [{'user': 'Ann', 'visits': 2, 'longest': 9}]
         """
-        for name, result in results.items():
-            if not isinstance(result, Aggregate):
-                raise InputError(
-                    f"{name}= must be mr.count, count_distinct, sum, mean, min or max, not {brief(result)}"
-                )
-            if result.column is not None:
-                results[name] = replace(result, column=parse([result.column])[0])
-        _some([*self._keys, *results], "agg")
-        return Dataset(nodes.Group(self._child, self._keys, results))
+        listed = [each for result in results for each in (result if isinstance(result, list | tuple) else [result])]
+        made = [*map(_aggregation, listed), *(_aggregation(result, name) for name, result in named.items())]
+        _some([*self._keys, *made], "agg")
+        return Dataset(nodes.Group(self._child, self._keys, made))
+
+
+def _aggregation(given: Any, name: str | None = None) -> Aggregate | pl.Expr:
+    if isinstance(given, pl.Expr | str):
+        return parse((), {name: given}, groups=True)[0] if name is not None else parse([given], groups=True)[0]
+    if not isinstance(given, Aggregate):
+        where = "a result" if name is None else f"{name}="
+        raise InputError(f"{where} must be a Polars aggregation, or mr.count, mr.sum or their kin, not {brief(given)}")
+    if name is None:
+        raise InputError(f"mr.{given.function} needs a name, as in agg(total=mr.{given.function}(...))")
+    return Aggregate(given.function, None if given.column is None else parse([given.column])[0], name)
+
+
+def _join_keys(on: Any, left_on: Any, right_on: Any, how: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    given = [each is not None for each in (on, left_on, right_on)]
+    if how == "cross":
+        if any(given):
+            raise InputError("a cross join takes no keys: filter its result, or use another kind of join")
+        return (), ()
+    if given not in ([True, False, False], [False, True, True]):
+        raise InputError('a join needs either on=, or both left_on= and right_on=, or how="cross"')
+    left, right = (_some(_names(on if each is None else each), "a join") for each in (left_on, right_on))
+    if not len(left) == len(set(left)) == len(right) == len(set(right)):
+        raise InputError(f"the keys must pair up, each once, and {brief(list(left))} and {brief(list(right))} do not")
+    return left, right
+
+
+def _count(given: Any, operation: str) -> int:
+    if not isinstance(given, numbers.Integral) or given < 0:
+        raise InputError(f"{operation} needs a count of 0 or more, not {brief(given)}")
+    return int(given)
 
 
 def _function(given: Any) -> Function:

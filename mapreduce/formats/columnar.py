@@ -16,7 +16,7 @@ from ..errors import InputError, printable
 from ..io.sources import Source
 from ..io.splits import BadLine
 from ..operators.conversion import Misfit, nulls
-from ..operators.expressions import cannot_fail
+from ..operators.expressions import Prepared, cannot_fail, evaluating, inputs
 from ..operators.frames import Frames, sliced
 from ..operators.nesting import frame_of
 from ..operators.settling import Table, settle_tables
@@ -74,7 +74,7 @@ class _Span:
     def frames(self, filters: Sequence[pl.Expr] = ()) -> Frames:
         if self.slices is None:
             with _opened(self.source, self.container) as file:
-                yield from self._through_arrow(file)
+                yield from (functools.reduce(pl.DataFrame.filter, filters, each) for each in self._through_arrow(file))
         else:
             with _reading(self.source, self.container.name):
                 yield from self._through_polars(filters)
@@ -96,7 +96,7 @@ class _Span:
         scan = pl.scan_parquet(self.source.local, glob=False, hive_partitioning=False)
         for start, rows in self.slices:
             frame = functools.reduce(pl.LazyFrame.filter, filters, scan.slice(start, rows))
-            yield from sliced(frame.select(pl.nth(self.columns)).collect(), 2 * self.batch_size)
+            yield from sliced(frame.select(pl.nth(self.columns)).collect(engine="in-memory"), 2 * self.batch_size)
 
     def locate(self, fault: BadLine) -> InputError:
         earlier = replace(self, parts=range(self.parts.start), slices=None)
@@ -155,12 +155,14 @@ class Columnar(Format):
         own = {source: _empty_of(spans[source][0], set(names) - set(given)) for source in sources}
         types = _common_types(own, spans, request).schema | given
         empty, pieces = pl.DataFrame(schema={name: types[name] for name in names}), []
+        # A bad row is named by its number, so where there may be one, none is passed over.
+        final = {name for name in names if not given and all(own[s].schema.get(name) == types[name] for s in sources)}
+        self.applied = [f for f in request.filters if cannot_fail(f) and (inputs([f]) or {None}) <= final]
+        ranges = [f for f in request.ranges if (name := f.meta.root_names()[0]) in final and types[name].is_integer()]
+        filters = [each for f in (*self.applied, *ranges) for each in _checked(f, empty)]
         for source in sources:
-            # A bad row is named by its number, so where there may be one, none is passed over.
-            final = {name for name, dtype in own[source].schema.items() if dtype == types[name] and not given}
-            filters = [f for f in request.filters if cannot_fail(f) and set(f.meta.root_names()) <= final]
             for span in (span for span in spans[source] if span.parts):
-                read = partial(span.read, empty, given, filters if final else [], self.options.skip_bad_rows)
+                read = partial(span.read, empty, given, filters, self.options.skip_bad_rows)
                 pieces.append(Piece(source, read, span.size))
         return empty, pieces
 
@@ -213,6 +215,13 @@ class Columnar(Format):
         for (span, _), columns in zip(tasks, found, strict=True):
             distant.setdefault(span.source, set()).update(columns)
         return {source: sorted(columns) for source, columns in distant.items() if columns}
+
+
+def _checked(predicate: pl.Expr, empty: pl.DataFrame) -> list[pl.Expr]:
+    """If it does not suit the columns' types, that is not the file's fault."""
+    with evaluating([predicate]):
+        empty.filter(ready := Prepared([predicate]).for_types(empty))
+    return ready
 
 
 def _empty_of(span: _Span, names: set[str]) -> pl.DataFrame:

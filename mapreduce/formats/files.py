@@ -20,8 +20,9 @@ from ..io.workbooks import sheet_as_text
 from ..operators.expressions import cannot_fail, check_columns, inputs
 from ..operators.frames import conform
 from ..operators.nesting import frame_of
+from ..operators.rewriting import with_exact_products
 from .access_log import AccessLog
-from .columnar import Arrow, Orc, Parquet
+from .columnar import Arrow, Columnar, Orc, Parquet
 from .delimited import Delimited
 from .json_lines import JsonLines
 from .lines import Text
@@ -83,6 +84,14 @@ class Files:
         manifest = self.manifest
         return bool(manifest and len(manifest.files) == len(self.sources) and manifest.key not in self._given)
 
+    @property
+    def is_columnar(self) -> bool:
+        return isinstance(self._format, Columnar)
+
+    @property
+    def applied(self) -> Sequence[pl.Expr]:
+        return self._format.applied
+
     def _common_format(self) -> str:
         sources = without_empty(self.sources)
         formats = {FORMATS[name]: (name, source) for source in sources if (name := _format_of(source))}
@@ -134,7 +143,7 @@ class Files:
 def _passes(constants: pl.DataFrame, predicate: pl.Expr) -> bool:
     """Whether a file's rows can pass a filter on the columns in its folders' names."""
     try:
-        return len(constants.filter(predicate)) > 0
+        return len(constants.filter(with_exact_products(predicate, constants.clear()))) > 0
     except pl.exceptions.PolarsError:
         columns = [constants[name] for name in dict.fromkeys(predicate.meta.root_names())]
         types = " and ".join(f"{brief(column.name)} is of the type {column.dtype.base_type()}" for column in columns)

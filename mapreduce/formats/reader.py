@@ -34,10 +34,13 @@ class Request:
     """What a job wants of some files."""
 
     columns: set[str] | None  # None is all of them
-    filters: Sequence[pl.Expr]  # a reader may use these to pass over rows; they are applied again after it
+    filters: Sequence[
+        pl.Expr
+    ]  # a reader may use these to pass over rows; unless it lists them as `applied`, they run after it
     split_size: int
     budget: Budget
     run_stage: Callable[[str, Callable[..., Any], list[tuple[Any, ...]]], list[Any]]  # for a first pass
+    ranges: Sequence[pl.Expr] = ()  # each is on one column of integers; a row outside it may be left out
 
     def choose(self, names: Sequence[str]) -> list[str]:
         """Never none, so that the rows can still be counted."""
@@ -53,6 +56,8 @@ class Piece(NamedTuple):
 
 
 class Format(ABC):
+    applied: Sequence[pl.Expr] = ()  # the filters of the last request that every row of its pieces has passed
+
     def __init__(self, sources: list[Source], options: Options) -> None:
         self.sources, self.options = sources, options
 

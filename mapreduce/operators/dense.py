@@ -34,10 +34,24 @@ def positions(keys: pl.Series, among: pl.Series) -> pl.Series | None:
     return pl.Series(found).scatter(missing, None) if len(missing) else pl.Series(found)
 
 
+def are_distinct(keys: pl.DataFrame) -> bool:
+    column = keys.to_series()
+    if keys.width > 1 or (span := _span(column, 8 * len(column))) is None:
+        return keys.n_unique() == len(keys) if keys.width > 1 else column.n_unique() == len(column)
+    seen = np.zeros(span[1], bool)
+    seen[column.to_numpy() - span[0]] = True
+    return np.count_nonzero(seen) == len(column)
+
+
 def reduce(frame: pl.DataFrame, key: str, merges: Sequence[tuple[str, str]]) -> pl.DataFrame | None:
     """A row for each key, in order; floats are added in the order of the rows. None if this cannot be done."""
     plain = (frame[n].dtype == pl.Int64 or (frame[n].dtype, how) == (pl.Float64(), "sum") for n, how in merges)
-    span = all(plain) and not any(column.null_count() for column in frame) and _span(frame[key], len(frame))
+    span = (
+        all(plain)
+        and all(how in FOLDS for _, how in merges)
+        and not any(column.null_count() for column in frame)
+        and _span(frame[key], len(frame))
+    )
     if not span:
         return None
     (low, size), start = span, {"sum": 0, "min": 2**63 - 1, "max": -(2**63)}

@@ -47,6 +47,21 @@ def applied(model: pl.Expr, inputs: list[Tree]) -> Tree:
     return {name: fields | {"input": inputs}}
 
 
+def with_inputs(tree: Tree, inputs: list[Tree]) -> Tree:
+    """For a call that works row by row."""
+    kind, fields = variant(tree)
+    if kind == "Alias":
+        return {kind: [inputs[0], fields[1]]}
+    return {
+        kind: fields | ({"input": inputs} if kind == "Function" else dict(zip(_OPERANDS[kind], inputs, strict=True)))
+    }
+
+
+def overwrite(tree: Tree, other: Tree) -> None:
+    tree.clear()
+    tree.update(other)
+
+
 def variant(tree: Tree) -> tuple[str, Any]:
     return (tree, None) if isinstance(tree, str) else next(iter(tree.items()))
 

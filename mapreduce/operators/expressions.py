@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 import polars as pl
 
@@ -14,15 +14,23 @@ from ..transport.shipping import Shipped
 from . import row_wise
 from .frames import Frames
 from .nesting import frame_of
+from .rewriting import with_exact_products
 from .structure import first_line, runnable, structure_of
 
 
-def parse(given: Iterable[Any], named: dict[str, Any] | None = None) -> list[pl.Expr]:
-    """Names and expressions, which must work on each row by itself, since a task sees only some."""
+def parse(
+    given: Iterable[Any], named: dict[str, Any] | None = None, *, windows: bool = False, groups: bool = False
+) -> list[pl.Expr]:
+    """Names and expressions. Since a task sees only some rows, they must work on each by itself, but as allowed."""
     flat = [x for item in given for x in (item if isinstance(item, list | tuple) else [item])]
     expressions = [*map(_expression, flat), *(_expression(x).alias(name) for name, x in (named or {}).items())]
     for expression in expressions:
-        structure_of(expression)
+        found = structure_of(expression)
+        fault = (not groups and found.across_rows) or found.fault
+        if found.has_windows and not (windows or groups):
+            fault = fault or "over cannot be used here\nAdd the window as a column first, with with_columns."
+        if fault:
+            raise InputError(f"in {printable(str(expression))}, {fault}")
     return expressions
 
 
@@ -68,6 +76,10 @@ def calls_python(expressions: Iterable[pl.Expr]) -> bool:
     return any(structure_of(each).calls_python for each in expressions)
 
 
+def has_windows(expressions: Iterable[pl.Expr]) -> bool:
+    return any(structure_of(each).has_windows for each in expressions)
+
+
 def check_columns(wanted: Iterable[str | pl.Expr], present: Sequence[str] | None) -> None:
     for item in wanted if present else ():
         for name in [item] if isinstance(item, str) else structure_of(item).columns:
@@ -87,28 +99,32 @@ def evaluating(expressions: Iterable[Any]) -> Iterator[None]:
         raise ProgramError(f"{shown} failed: {first_line(error)}") from None
 
 
-class _Prepared(NamedTuple):
-    expressions: list[pl.Expr]
-    shown: list[pl.Expr | str]  # as the user wrote them
-    opaque: list[pl.Expr]
+class Prepared:
+    """Expressions in the form in which they run. The planner tries each step on no rows before any task gets it."""
 
-    def check(self, frame: pl.DataFrame) -> None:
-        """Once is enough, and the planner tries each step on no rows before any task gets it."""
-        while self.opaque:
-            meta, schema = self.opaque[-1].meta, frame.schema
-            one_for_each = meta.is_length_preserving(schema=schema) or meta.is_scalar(schema=schema)
-            if not (one_for_each and meta.is_row_separable(schema=schema)):
-                raise InputError(f"a part {row_wise.NOT_KNOWN}")
-            self.opaque.pop()
+    def __init__(self, given: Sequence[pl.Expr], aggregations: Sequence[pl.Expr] = ()) -> None:
+        """If they are `aggregations`, those are how the user wrote them."""
+        self._given, self._in_groups = list(given), bool(aggregations)
+        self._ready: list[pl.Expr] | None = None
+        self.shown = list(map(str, aggregations or given))
+
+    def for_types(self, frame: pl.DataFrame) -> list[pl.Expr]:
+        if self._ready is None:
+            for each in (each for each in self._given if structure_of(each).is_opaque and not self._in_groups):
+                one_for_each = each.meta.is_length_preserving(schema=frame.schema) or each.meta.is_scalar(
+                    schema=frame.schema
+                )
+                if not (one_for_each and each.meta.is_row_separable(schema=frame.schema)):
+                    raise InputError(f"a part {row_wise.NOT_KNOWN}")
+            self._ready = [
+                runnable(exact) for each in self._given for exact in with_exact_products(each, frame.clear())
+            ]
+            self._given = []
+        return self._ready
 
 
-def _prepare(given: Sequence[pl.Expr]) -> Shipped[_Prepared]:
-    with evaluating(given):
-        expressions = list(map(runnable, given))
-    pairs = list(zip(given, expressions, strict=True))
-    shown = [new if old is new else str(old) for old, new in pairs]
-    opaque = [new for old, new in pairs if structure_of(old).is_opaque]
-    return Shipped(_Prepared(expressions, shown, opaque), "an expression")
+def _prepare(given: Sequence[pl.Expr]) -> Shipped[Prepared]:
+    return Shipped(Prepared(given), "an expression")
 
 
 def computing(expressions: Sequence[pl.Expr], keep_others: bool) -> Callable[[Frames], Frames]:
@@ -120,23 +136,22 @@ def filtering(predicates: Sequence[pl.Expr]) -> Callable[[Frames], Frames]:
     return partial(_keep_rows, _prepare(predicates))
 
 
-def _compute(shipped: Shipped[_Prepared], keep_others: bool, frames: Frames) -> Frames:
-    prepared = shipped.get()
+def _compute(shipped: Shipped[Prepared], keep_others: bool, frames: Frames) -> Frames:
+    prepared, names = shipped.get(), None
     for frame in frames:
         with evaluating(prepared.shown):
-            prepared.check(frame)
-            result = frame.with_columns(prepared.expressions)
+            expressions = prepared.for_types(frame)
+            result = frame.with_columns(expressions)
             if not keep_others:  # `select` alone would give one row for a list of literals
-                names = frame.lazy().select(prepared.expressions).collect_schema()
+                names = names or frame.lazy().select(expressions).collect_schema()
                 result = frame_of(result[name] for name in names)
         yield result
 
 
-def _keep_rows(shipped: Shipped[_Prepared], frames: Frames) -> Frames:
+def _keep_rows(shipped: Shipped[Prepared], frames: Frames) -> Frames:
     prepared = shipped.get()
     for frame in frames:
         with evaluating(prepared.shown):
-            prepared.check(frame)
-            for predicate in prepared.expressions:  # one by one, since an earlier one may guard a later
+            for predicate in prepared.for_types(frame):  # one by one, since an earlier one may guard a later
                 frame = frame.filter(predicate)
         yield frame

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -12,15 +13,19 @@ import polars as pl
 from ..errors import InputError, ProgramError, brief
 from ..execution.budget import Budget
 from ..shuffle.spills import weigh
+from ..transport.shipping import Shipped
 from . import dense
 from .conversion import Misfit, convert
+from .expressions import Prepared, evaluating
 from .frames import Frames, conform, gathered, joined, take_within
-from .nesting import frame_of
+from .nesting import OWN, frame_of
 from .partitioning import hash_rows
+from .rewriting import named
 from .sorting import Order, sort
 from .types import MOST_DIGITS
 
 BLOOM_BITS_PER_ROW, BLOOM_HASHES = 10, 7  # a full filter mistakes 0.8% of new rows for old
+NO_KEY = pl.lit(0).alias("no key")
 LARGEST_SUMS: dict[Any, float] = {pl.Int128: 2.0**127, pl.Decimal: 10.0**MOST_DIGITS, pl.Duration: 2.0**63}
 
 
@@ -33,17 +38,18 @@ class Grouping:
         """A row for each group, in an order that the frame alone decides."""
         if not self.merges or not len(frame):
             return frame.unique(maintain_order=True)
-        narrow = frame_of(map(_narrowed, frame))
+        sums = {name for name, how in self.merges if how == "sum"}
+        narrow = frame_of(_narrowed(column) if column.name in sums else column for column in frame)
         for name, how in self.merges:
             if how == "sum":
                 _refuse_overflow(narrow, self.keys, name)
         if len(self.keys) == 1 and (found := dense.reduce(narrow, self.keys[0], self.merges)) is not None:
-            return conform(found, frame.clear())
+            return _widened(found, frame)
         plain_keys = all(_is_plain(narrow[key].dtype) or narrow[key].dtype == pl.String for key in self.keys)
         plain_values = (
             _is_plain(narrow[n].dtype) or (narrow[n].dtype, how) == (pl.Float64(), "sum") for n, how in self.merges
         )
-        if self.keys and plain_keys and all(plain_values):
+        if self.keys and plain_keys and all(plain_values) and all(how in dense.FOLDS for _, how in self.merges):
             # Arrow is several times faster than Polars here, and adds floats in the order of the rows.
             table = narrow.to_arrow(compat_level=pl.CompatLevel.oldest())
             groups = table.rename_columns([f"c{at}" for at in range(frame.width)])
@@ -51,10 +57,47 @@ class Grouping:
             groups = groups.group_by([place[key] for key in self.keys], use_threads=False)
             groups = groups.aggregate([(place[name], how) for name, how in self.merges])
             found = pl.DataFrame(groups.rename_columns([*self.keys, *(name for name, _ in self.merges)]))
-            return conform(found, frame.clear())
-        everything = [] if self.keys else [pl.lit(0).alias("no key")]
-        groups = frame.group_by(*self.keys, *everything, maintain_order=True)
-        return conform(groups.agg(_merged(frame[name], how) for name, how in self.merges), frame.clear())
+            return _widened(found, frame)
+        return conform(_in_polars(frame, self.keys, self.merged(frame)), frame.clear())
+
+    def merged(self, frame: pl.DataFrame) -> list[pl.Expr]:
+        return [_merged(frame[name], how) for name, how in self.merges]
+
+
+@dataclass(frozen=True)
+class Picking(Grouping):
+    """Keeps one whole row of each group. A null in `order` is neither first nor last, if there is anything else."""
+
+    order: tuple[str, ...] = ()
+    keep: Any = "first"
+
+    def reduce(self, frame: pl.DataFrame) -> pl.DataFrame:
+        rows = frame_of([*(frame[name] for name in {*self.keys, *self.order}), pl.Series(OWN, np.arange(len(frame)))])
+        if self.order:
+            rows = rows.sort(map(named, self.order), nulls_last=self.keep == "first", maintain_order=True)
+        ends = getattr(pl.col(OWN), self.keep)()
+        return frame[_in_polars(rows, self.keys, [ends])[OWN].sort()]
+
+
+def _in_polars(frame: pl.DataFrame, keys: Sequence[str], results: list[pl.Expr]) -> pl.DataFrame:
+    groups = frame.lazy().group_by(*map(named, keys), *[NO_KEY] * (not keys), maintain_order=True)
+    return groups.agg(results).collect(engine="in-memory")
+
+
+def with_whole_groups(how: Grouping, whole: Shipped[Prepared], frames: Frames) -> Frames:
+    """`reduce`, beside aggregations that need all of a group. No group may reach out of its frame."""
+    prepared = whole.get()
+    for frame in frames:
+        for name in (name for name, merge in how.merges if merge == "sum"):
+            _refuse_overflow(frame, how.keys, name)
+        with evaluating(prepared.shown):
+            results = [*how.merged(frame), *prepared.for_types(frame)]
+            # A result that Polars cannot begin in pieces keeps it from adding floats in the order of its threads.
+            found = _in_polars(frame, how.keys, [*results, pl.int_range(pl.len()).max().alias(OWN)]).drop(OWN)
+            if not how.keys and not len(frame):
+                of_none = (each if each.meta.is_scalar(schema=frame.schema) else each.implode() for each in results)
+                found = frame.select(of_none)
+        yield found
 
 
 def _is_plain(dtype: pl.DataType) -> bool:
@@ -63,12 +106,25 @@ def _is_plain(dtype: pl.DataType) -> bool:
 
 def _narrowed(column: pl.Series) -> pl.Series:
     """As 64 bits, if no sum of these can overflow that."""
-    if column.dtype != pl.Int128:
+    if column.dtype not in (pl.Int128, pl.Decimal):
         return column
-    narrow = column.cast(pl.Int64, strict=False)
+    narrow = column.to_physical().cast(pl.Int64, strict=False)
     ends: list[Any] = [narrow.min() or 0, narrow.max() or 0]
     safe = narrow.null_count() == column.null_count() and max(map(abs, ends)) * len(column) < 2**63
     return narrow if safe else column
+
+
+def _widened(groups: pl.DataFrame, like: pl.DataFrame) -> pl.DataFrame:
+    """Back from `_narrowed`."""
+
+    def decimals(digits: pl.Series, dtype: Any) -> pl.Series:
+        unit = pl.lit(Decimal(1).scaleb(-dtype.scale), pl.Decimal(MOST_DIGITS, dtype.scale))
+        factors = digits.cast(pl.Decimal(MOST_DIGITS, 0)).to_frame("a").with_columns(b=unit)
+        return factors.select(pl.sql_expr("a * b")).to_series().alias(digits.name)
+
+    types = like.schema
+    is_digits = {name for name, own in groups.schema.items() if types[name].is_decimal() and own == pl.Int64}
+    return conform(frame_of(decimals(c, types[c.name]) if c.name in is_digits else c for c in groups), like.clear())
 
 
 def _refuse_overflow(frame: pl.DataFrame, keys: tuple[str, ...], name: str) -> None:
@@ -84,8 +140,10 @@ def _refuse_overflow(frame: pl.DataFrame, keys: tuple[str, ...], name: str) -> N
 
 def _merged(column: pl.Series, how: str) -> pl.Expr:
     values = pl.col(column.name)
-    if column.dtype == pl.Null:
-        return values.first()
+    if column.dtype == pl.Null or how in ("first", "last"):
+        return values.last() if how == "last" else values.first()
+    if how == "max_of_numbers":
+        return values.max()
     if how == "sum":
         # Polars' own sum of floats depends on its threads, and differs from run to run.
         total = values.cum_sum().forward_fill().last() if column.dtype.is_float() else values.sum()
@@ -158,7 +216,7 @@ def finish(keys: Sequence[str], results: dict[str, tuple[str, str]], frames: Fra
             frame = frame.clear(1)  # SQL gives a row even for no rows
         columns = [frame[key] for key in keys]
         for name, (function, stem) in results.items():
-            column = frame[stem]
+            column = frame[stem]  # of a result that was made from whole groups, the function is "whole"
             if function in ("count", "count_distinct"):
                 column = column.fill_null(0)
             elif function == "mean":

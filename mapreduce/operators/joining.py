@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,24 +15,31 @@ from ..execution.budget import Budget
 from ..shuffle.spills import Chunk, Spill, weigh
 from . import dense
 from .conversion import convert, without_misfits
-from .frames import Frames, conform, gathered, take_within
+from .frames import Frames, conform, gathered, sliced, take_within
+from .nesting import OWN, frame_of
+from .rewriting import named
 from .sorting import Order, sort
 
 Input = Callable[[], Frames]
-MIRRORED = {"inner": "inner", "left": "right", "right": "left", "full": "full"}
+MIRRORED = {"inner": "inner", "left": "right", "right": "left", "full": "full", "cross": "cross"}
 
 
 @dataclass(frozen=True, eq=False)
 class Joining:
-    """The sides share no column but the key, so the result's columns do not depend on which is which."""
+    """The sides share no column but the keys, so the result's columns do not depend on which is which."""
 
-    key: str
+    keys: tuple[str, ...]
     how: str
     result: pl.DataFrame  # empty
     budget: Budget
+    settled: tuple[str, ...] = ()  # those keys that have one value on both sides, within a merge
 
     def mirrored(self) -> Joining:
         return replace(self, how=MIRRORED[self.how])
+
+    @property
+    def merge_key(self) -> str:
+        return next(key for key in self.keys if key not in self.settled)
 
     @property
     def keeps_left(self) -> bool:
@@ -45,49 +53,64 @@ class Joining:
 
 def probe(join: Joining, right: pl.DataFrame, lefts: Frames) -> Frames:
     """Join a stream with a frame."""
-    key, unmatched = join.key, right
+    keys, unmatched = join.keys, right
     how: Any = {"right": "inner", "full": "left"}.get(join.how, join.how)
-    counts = None
-    if how in ("inner", "left") and right[key].n_unique() < len(right):
-        counts = right.group_by(key).len(f"{key} count")
+    counts, on = None, list(map(named, keys))
+    if how in ("inner", "left") and not dense.are_distinct(_only(right, keys)):
+        counts = right.group_by(on).len(OWN)
     # Polars builds its hash table for each call, so a call should have enough rows to pay for that.
     for batch in gathered(lefts, min(max(4 * weigh(right), join.budget.batch), join.budget.held)):
         for left in (
             [batch] if counts is None else _bounded(batch, counts, join.budget.batch // (8 * join.result.width))
         ):
-            yield conform(_in_memory(left, right, key, how, unique=counts is None), join.result)
+            yield conform(_in_memory(left, right, keys, how, unique=counts is None), join.result)
         if join.keeps_right:
-            unmatched = unmatched.join(batch.select(key), key, "anti", maintain_order="left")
+            unmatched = unmatched.join(_only(batch, keys), on, "anti", maintain_order="left")
     if join.keeps_right:
         yield conform(unmatched, join.result)
 
 
-def _in_memory(left: pl.DataFrame, right: pl.DataFrame, key: str, how: Any, unique: bool) -> pl.DataFrame:
+def _only(frame: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
+    return frame_of(frame[name] for name in names)
+
+
+def _in_memory(left: pl.DataFrame, right: pl.DataFrame, keys: Sequence[str], how: Any, unique: bool) -> pl.DataFrame:
     """In the order of the left side, and then of the right."""
-    if unique and how in ("inner", "left") and left[key].dtype == pl.Int64:
+    if unique and len(keys) == 1 and left[key := keys[0]].dtype == pl.Int64:
         import pyarrow.compute
 
         # The commonest join is a look-up, and as one it takes a third of the time.
         if (places := dense.positions(left[key], right[key])) is None:
             places = pl.Series(pyarrow.compute.index_in(left[key].to_arrow(), right[key].to_arrow(), skip_nulls=True))
-        if how == "inner" and places.null_count():
+        if how == "anti":
+            return left.filter(places.is_null())
+        if how != "left" and places.null_count():
             left, places = left.filter(places.is_not_null()), places.drop_nulls()
         return left.hstack([column.gather(places) for column in right if column.name != key])
     order: Any = "left" if unique else "left_right"
-    return left.lazy().join(right.lazy(), key, how, maintain_order=order).collect(engine="in-memory")
+    return left.lazy().join(right.lazy(), list(map(named, keys)), how, maintain_order=order).collect(engine="in-memory")
 
 
 def _bounded(left: pl.DataFrame, counts: pl.DataFrame, most_rows: int) -> Frames:
     """Slices that each give about this many rows, however often their keys match."""
-    key = counts.columns[0]
-    matches = left.select(key).join(counts, key, "left", maintain_order="left")[:, 1].fill_null(1).to_numpy()
-    totals = np.cumsum(matches, dtype=np.int64) // max(most_rows, 2 * int(counts[:, 1].sum()))
+    keys = counts.columns[:-1]
+    matches = _in_memory(_only(left, keys), counts, keys, "left", unique=True)[OWN].fill_null(1).to_numpy()
+    totals = np.cumsum(matches, dtype=np.int64) // max(most_rows, 2 * int(counts[OWN].sum()))
     for start, stop in itertools.pairwise([0, *(np.flatnonzero(np.diff(totals)) + 1).tolist(), len(left)]):
         yield left.slice(start, stop - start)
 
 
-def concatenated(inputs: Sequence[Input]) -> Frames:
-    return itertools.chain.from_iterable(read() for read in inputs)
+def cross(join: Joining, right: Input, lefts: Frames) -> Frames:
+    """Every pair. If the right side is too large to hold, it is read again for each batch of the left."""
+    whole, _ = take_within(right(), join.budget.held)
+    yield join.result
+    for left in lefts:
+        for block in gathered(right(), join.budget.held) if whole is None else [whole]:
+            pair = weigh(left) // max(len(left), 1) + weigh(block) // max(len(block), 1) + 1
+            step = max(join.budget.batch // (pair * max(len(block), 1)), 1)
+            for at in range(0, len(left) if len(block) else 0, step):
+                pairs = left.slice(at, step).join(block, how="cross", maintain_order="left_right")
+                yield from sliced(conform(pairs, join.result), join.budget.batch)
 
 
 def broadcast(join: Joining, right: Input, lefts: Frames) -> Frames:
@@ -101,7 +124,7 @@ def hash_join(join: Joining, left: Input, right: Input) -> Frames:
 
 
 def sort_merge(join: Joining, left: Input, right: Input) -> Frames:
-    order, half = Order.ascending(join.key), replace(join.budget, memory=join.budget.memory // 2)
+    order, half = Order.ascending(join.merge_key), replace(join.budget, memory=join.budget.memory // 2)
     return merge(join, lambda: sort(order, half, left()), lambda: sort(order, half, right()))
 
 
@@ -124,7 +147,9 @@ class _Side:
         self._fill()
         return taken
 
-    def group(self, bound: pl.Series) -> Frames:
+    def group(self, bound: pl.Series, or_empty: bool = False) -> Frames:
+        if or_empty:
+            yield self._front.clear()
         while len(rows := self.take(bound, "right")):
             yield rows
 
@@ -134,12 +159,16 @@ class _Side:
 
 def merge(join: Joining, left_input: Input, right_input: Input) -> Frames:
     """Keys below the lower of the two fronts' last keys are complete in memory. That key itself is streamed."""
-    left, right = _Side(left_input(), join.key), _Side(right_input(), join.key)
+    left, right = _Side(left_input(), join.merge_key), _Side(right_input(), join.merge_key)
     yield join.result
     while len(left.keys) and len(right.keys):
         bound = pl.concat([left.keys.tail(1), right.keys.tail(1)]).sort().head(1)
         yield from probe(join, right.take(bound, "left"), iter([left.take(bound, "left")]))
-        yield from _one_key(join, left.group(bound), right.group(bound))
+        if len(settled := (*join.settled, join.merge_key)) == len(join.keys):
+            yield from _one_key(join, left.group(bound), right.group(bound))
+        else:  # by the next key
+            groups = (partial(side.group, bound, or_empty=True) for side in (left, right))
+            yield from hash_join(replace(join, settled=settled), *groups)
     for side, kept in ((left, join.keeps_left), (right, join.keeps_right)):
         if kept:
             yield from (conform(frame, join.result) for frame in side.rest())
@@ -168,14 +197,18 @@ def _one_key(join: Joining, lefts: Frames, rights: Frames) -> Frames:
         yield from (conform(frame, join.result) for frame in all_rights())
 
 
-def prepare(
-    key: str, dtype: pl.DataType, names: dict[str, str], drop_nulls: bool, keys_only: bool, frames: Frames
-) -> Frames:
-    """Give one side the shared type of key, and drop what cannot matter before it is shuffled.
+def prepare(types: dict[str, pl.DataType], drop_nulls: bool, keys_only: bool, frames: Frames) -> Frames:
+    """Give one side the shared types of the keys, and drop what cannot matter before it is shuffled.
 
-    A key that does not fit that type equals none on the other side. If its row had to be kept, it would fit.
+    A key that does not fit its type equals none on the other side. If its row had to be kept, it would fit.
     """
     for frame in frames:
-        frame = frame[key].to_frame().unique(maintain_order=True) if keys_only else frame.rename(names)
-        frame = without_misfits(frame, key, dtype) if drop_nulls else frame.with_columns(convert(frame[key], dtype))
-        yield frame.drop_nulls(key) if drop_nulls and frame[key].null_count() else frame
+        frame = _only(frame, list(types)).unique(maintain_order=True) if keys_only else frame
+        for key, dtype in types.items():
+            if frame[key].dtype != dtype:
+                frame = (
+                    without_misfits(frame, key, dtype) if drop_nulls else frame.with_columns(convert(frame[key], dtype))
+                )
+            if drop_nulls and frame[key].null_count():
+                frame = frame.filter(frame[key].is_not_null())
+        yield frame

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+OWN = "†"  # ends the name of a column that the planner adds for its own use
 DEEPEST = 50  # lists and structs inside one another; Arrow's files end at 64
 TOO_DEEP = f"is nested deeper than the limit of {DEEPEST} levels"
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,8 @@ from ..shuffle.map_output import MapOutput
 from ..shuffle.spills import Spill
 from .frames import Frames, gathered
 from .keys import stable_hash
+from .nesting import OWN, frame_of
+from .rewriting import named
 from .sorting import Order
 
 Places = np.ndarray[Any, Any]
@@ -27,6 +29,10 @@ class Partitioner:
 
     def deal(self, frame: pl.DataFrame) -> tuple[pl.DataFrame, Places]:
         return frame, self.places(frame)
+
+    def by(self, keys: tuple[str, ...]) -> Partitioner:
+        """With its keys under other names."""
+        return replace(self, keys=keys) if keys else self  # type: ignore[call-arg]
 
     def findings(self) -> Any:
         """What the driver should know, once a task has dealt all of its rows."""
@@ -86,13 +92,13 @@ class Spreading(Partitioner):
     """Rows with a hot key, or a null one, go to each partition in turn."""
 
     others: ByHash
-    hot: pl.Series
+    hot: pl.DataFrame
     reached: Places  # for each hot key, whether each partition got it
 
     def places(self, frame: pl.DataFrame) -> Places:
-        places, keys = self.others.places(frame), frame[self.others.keys[0]]
-        which = _positions(keys, self.hot)
-        spread = np.flatnonzero((which >= 0) | keys.is_null().to_numpy())
+        places, nulls = self.others.places(frame), [frame[key].is_null().to_numpy() for key in self.others.keys]
+        which = _positions(frame, self.hot)
+        spread = np.flatnonzero((which >= 0) | np.any(nulls, axis=0))
         # In runs, not one by one: two hot keys that alternate would each miss half of the partitions.
         places[spread] = np.arange(len(spread)) * self.count // max(len(spread), 1)
         self.reached[which[which >= 0], places[which >= 0]] = True
@@ -110,17 +116,20 @@ class Replicating(Spreading):
     """
 
     def deal(self, frame: pl.DataFrame) -> tuple[pl.DataFrame, Places]:
-        places, which = self.others.places(frame), _positions(frame[self.others.keys[0]], self.hot)
+        places, which = self.others.places(frame), _positions(frame, self.hot)
         is_hot = np.append(self.reached.any(axis=1), False)[which]
         cold, hot = np.flatnonzero(~is_hot), np.flatnonzero(is_hot)
         copies, destinations = np.nonzero(self.reached[which[hot]])
         return frame[np.concatenate((cold, hot[copies]))], np.concatenate((places[cold], destinations))
 
 
-def _positions(keys: pl.Series, hot: pl.Series) -> Places:
+def _positions(frame: pl.DataFrame, hot: pl.DataFrame) -> Places:
     if not len(hot):
-        return np.full(len(keys), -1)
-    return keys.replace_strict(hot, range(len(hot)), default=-1, return_dtype=pl.Int32).to_numpy()
+        return np.full(len(frame), -1)
+    keys, numbered = frame_of(frame[key] for key in hot.columns), hot.hstack([pl.Series(OWN, np.arange(len(hot)))])
+    return (
+        keys.join(numbered, list(map(named, hot.columns)), "left", maintain_order="left")[OWN].fill_null(-1).to_numpy()
+    )
 
 
 def scatter(partitioner: Partitioner, budget: Budget, spill: Spill, frames: Frames) -> tuple[MapOutput, Any]:

@@ -71,7 +71,27 @@ def _flattened(function: Any, records: Iterator[Any]) -> Iterator[Any]:
             raise at_record(error, function, record) from error
 
 
-KINDS = {"map": _mapped, "filter": _kept, "flat_map": _flattened}
+def _through(function: Any, records: Iterator[Any]) -> Iterator[Any]:
+    """An error from an earlier step reaches the function through its iterator. It is raised even if that catches it."""
+    earlier: list[BaseException] = []
+
+    def watched() -> Iterator[Any]:
+        try:
+            yield from records
+        except USER_ERRORS as error:
+            earlier.append(error)
+            raise
+
+    try:
+        yield from function(watched())
+    except USER_ERRORS as error:
+        if not earlier:
+            raise blame(error, f"in {name_of(function)}", function) from error
+    for error_before in earlier:
+        raise error_before
+
+
+KINDS = {"map": _mapped, "filter": _kept, "flat_map": _flattened, "map_partitions": _through}
 
 
 def apply(kind: str, function: UserFunction, budget: Budget, batches: Records) -> Records:

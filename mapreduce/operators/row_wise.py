@@ -54,14 +54,17 @@ ROW_WISE = _names(
 )
 FOLDS = _names("CumFoldHorizontal CumReduceHorizontal FoldHorizontal ReduceHorizontal")
 USERS_FUNCTIONS = _names("AnonymousFunction FfiPlugin")
-# No value makes these fail. A division can, but not by a literal.
+OF_A_TABLE = _names("KeepName PipeWithDtype RenameAlias StructEval")  # what they do depends on the columns' names
+# No value makes these fail.
 INFALLIBLE = _names(
-    "",
+    "Abs Alias Coalesce Ternary",
     Boolean="IsBetween IsIn IsNotNull IsNull Not",
     Operator="And Eq EqValidity Gt GtEq LogicalAnd LogicalOr Lt LtEq Minus Multiply NotEq NotEqValidity Or Plus Xor",
-    StringExpr="EndsWith StartsWith",
+    StringExpr="EndsWith LenBytes LenChars Lowercase StartsWith Uppercase",
+    TemporalExpr="Date Day Hour Month Quarter WeekDay Year",
 )
-DIVISIONS = _names("", Operator="FloorDivide Modulus TrueDivide")
+# Nor these, if all their inputs but the first are literals.
+INFALLIBLE_BY_LITERALS = _names("", Operator="FloorDivide Modulus TrueDivide", StringExpr="Contains Head Slice Tail")
 # The places of the inputs that Polars takes as one collection for all rows, unless they hold a list in each row.
 COLLECTIONS = {
     "Boolean.IsIn": (1,),
@@ -75,7 +78,7 @@ COLLECTIONS = {
 
 MANY_ROWS = "looks at more than one row, and a task sees only some of them"
 _REFUSED = {
-    f"{MANY_ROWS}\nUse group_by(...).agg(...), and join the result back if each row needs it.": _names(
+    f"{MANY_ROWS}\nUse agg or group_by(...).agg(...). To put the result beside each row, add .over(keys).": _names(
         """ApproxNUnique ApproxQuantile Correlation Entropy Hist Kurtosis Len MaxBy MinBy NullCount Over Product
         Quantile Skew""",
         Agg="Count Implode Item Max Mean Median Min NUnique Std Sum Var",
@@ -84,10 +87,10 @@ _REFUSED = {
         FillNullWithStrategy="Max Mean Min",
         StringExpr="ConcatVertical",
     ),
-    f"{MANY_ROWS}\nUse distinct, or count with group_by(...).agg(n=mr.count()) and join the counts back.": _names(
+    f"{MANY_ROWS}\nUse distinct, or count with group_by(...).agg(n=pl.len()) or pl.len().over(keys).": _names(
         "ArgUnique Mode Unique UniqueCounts ValueCounts", Boolean="IsDuplicated IsFirstDistinct IsLastDistinct IsUnique"
     ),
-    f"{MANY_ROWS}\nUse sort or top. To go through a key's rows in order, use map_reduce with sort_by=.": _names(
+    f"{MANY_ROWS}\nUse sort or top. To go through each key's rows in order, add .over(keys, order_by=...).": _names(
         """ArgMax ArgMin ArgSort ArgWhere CumCount CumMax CumMin CumProd CumSum EwmMean EwmMeanBy EwmStd EwmSum EwmSumBy
         EwmVar Gather GatherEvery IndexOf InterpolateBy PctChange PeakMax PeakMin RLE RLEID Rank Reverse Rolling
         RollingExpr RollingExprBy SearchSorted Shift ShiftAndFill Slice Sort SortBy TopK TopKBy""",
@@ -99,12 +102,12 @@ _REFUSED = {
         Interpolate="Linear Nearest",
     ),
     f"{MANY_ROWS}\nGive the breaks yourself, as in bin_intervals([10, 20], labels=...).": _names("Bin QCut"),
-    f"{MANY_ROWS}\nFor a sample, filter on a key's hash, as in pl.col('id').hash() % 100 == 0.": _names("Random"),
+    f"{MANY_ROWS}\nUse the dataset's sample.": _names("Random"),
     f"{MANY_ROWS}\nIf your function works on each value by itself, write "
     "map_batches(function, is_elementwise=True).": USERS_FUNCTIONS,
     f"{MANY_ROWS}\nA fold must give a value for each row: leave out returns_scalar.": FOLDS,
     "changes the number of rows, so its values would land beside those of other rows\n"
-    "Use filter for fewer rows, and flat_map or union for more.": _names(
+    "Use the dataset's filter for fewer rows, and its explode or union for more.": _names(
         "Append ConcatExpr DropNans DropNulls Explode ExtendConstant Filter Reshape", ArrayExpr="Explode"
     ),
     "gives each row a value by its position, and a task sees only some of the rows\n"

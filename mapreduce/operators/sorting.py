@@ -85,11 +85,3 @@ def winners(order: Order, count: int, budget: Budget, frames: Frames) -> Frames:
             best = best.clear()
     assert best is not None
     yield best
-
-
-def first_rows(count: int, frames: Frames) -> Frames:
-    for frame in frames:
-        yield frame.head(count)
-        count -= len(frame)
-        if count <= 0:
-            return

@@ -1,4 +1,4 @@
-"""Walks an expression: refuses it unless it works row by row, and notes what the planner asks about it."""
+"""Walks an expression: finds whether it works row by row, and notes what the planner asks about it."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ import polars as pl
 
 from ..errors import InputError, printable
 from . import row_wise
-from .expression_trees import Call, Tree, applied, call_of, expression_of, find, tree_of, variant
+from .expression_trees import Call, Tree, applied, call_of, expression_of, find, overwrite, tree_of, variant
 from .iso_times import read_times
 
 Typed = Sequence[tuple[pl.Expr, pl.DataType]]
@@ -26,6 +26,10 @@ class Structure:
     names_unknown: bool = False  # only the table's types tell which columns it makes
     calls_python: bool = False
     can_fail: bool = False
+    multiplies: bool = False
+    has_windows: bool = False
+    across_rows: str | None = None  # why it cannot run task by task, if it looks at several rows outside any window
+    fault: str | None = None  # why it cannot run at all
     is_rewritten: bool = False  # `runnable` gives another expression
     is_opaque: bool = False  # not all of it can be seen, so Polars has to vouch for it once the types are known
 
@@ -44,7 +48,6 @@ _known: dict[int, tuple[Structure, weakref.ref[pl.Expr]]] = {}
 
 
 def structure_of(expression: pl.Expr) -> Structure:
-    """Raises InputError for an expression that may not run task by task."""
     key = id(expression)
     if key not in _known:
         _known[key] = _examine(expression)[0], weakref.ref(expression, functools.partial(_known.pop, key))
@@ -61,9 +64,9 @@ def _examine(expression: pl.Expr) -> tuple[Structure, Tree]:
     try:
         tree = tree_of(expression)
         if walk.visit(tree, False) == OWN:
-            _check_constant(tree)
+            walk.check_constant(tree)
     except _Refusal as refusal:
-        raise InputError(f"in {printable(str(expression))}, {refusal}") from None
+        walk.found.fault = str(refusal)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, msgpack.UnpackException, RecursionError):
         # It holds a function or an object that cannot be pickled, or is nested hundreds deep.
         return Structure({}, reads_any=True, names_unknown=True, calls_python=True, can_fail=True, is_opaque=True), None
@@ -92,24 +95,47 @@ class _Walk:
         is_row_wise = name in row_wise.ROW_WISE or _has_row_wise_options(call)
         if not is_row_wise and name not in row_wise.ACROSS_ROWS:
             raise _Refusal(name, row_wise.NOT_KNOWN)
-        lengths = [self.visit(each, in_list) for each in call.inputs]
+        if name == "Over" and not in_list:
+            return self._window(call, fields["mapping"])
+        could_fail, lengths = self.found.can_fail, [self.visit(each, in_list) for each in call.inputs]
         length = max([self._note(call, in_list), *lengths])
         if length < ROWS:
             length = length if is_row_wise else OWN
+            self.found.can_fail = could_fail or self.found.calls_python  # a constant fails for all rows or for none
         elif not in_list:
             if not is_row_wise:
-                raise _Refusal(name, row_wise.ACROSS_ROWS[name])
-            if OWN in lengths or name in row_wise.COLLECTIONS:
+                self._note_across_rows(_Refusal(name, row_wise.ACROSS_ROWS[name]))
+            elif OWN in lengths or name in row_wise.COLLECTIONS:
                 self._check_inputs(call, lengths)
         if call.options is not None or name in _GUARDS:
             self._make_repeatable(tree, call)
         return length
 
+    def _window(self, call: Call, mapping: str) -> int:
+        """Its function sees all the rows of a key."""
+        if mapping == "Explode":
+            raise _Refusal(call.name, 'with mapping_strategy="explode" would put values beside those of other rows')
+        self.found.has_windows = self.found.can_fail = True
+        for each in call.inputs:
+            self.visit(each, True)
+        return ROWS
+
+    def _note_across_rows(self, refusal: _Refusal) -> None:
+        self.found.across_rows = self.found.across_rows or str(refusal)
+
+    def check_constant(self, constant: Tree, is_collection: bool = False) -> None:
+        try:
+            _check_constant(constant, is_collection)
+        except _Refusal as refusal:
+            self._note_across_rows(refusal)
+
     def _note(self, call: Call, in_list: bool) -> int:
         """Gives the length of what the call reads apart from its inputs."""
         found, (name, options, inputs) = self.found, call
         if name not in row_wise.INFALLIBLE:
-            found.can_fail |= name not in row_wise.DIVISIONS or variant(inputs[1])[0] != "Literal"
+            is_literal = all(variant(each)[0] == "Literal" for each in inputs[1:])
+            found.can_fail |= name not in row_wise.INFALLIBLE_BY_LITERALS or not is_literal
+        found.multiplies |= name == "Operator.Multiply"
         if name == "Selector":
             found.reads_any = found.names_unknown = True
         elif name == "PipeWithDtype":
@@ -118,7 +144,7 @@ class _Walk:
             for each in options:
                 per_list = in_list or name != "StructEval"
                 if self.visit(each, per_list) == OWN and not per_list:
-                    _check_constant(each)
+                    self.check_constant(each)
         elif name not in ("Len", "Element", "Field"):
             found.names_unknown |= name in ("StructExpr.FieldByName", "StructExpr.SelectFields")
             found.calls_python |= name in row_wise.USERS_FUNCTIONS or name in row_wise.FOLDS
@@ -131,7 +157,7 @@ class _Walk:
         collections = row_wise.COLLECTIONS.get(call.name, ())
         for at, length in enumerate(lengths):
             if length == OWN:
-                _check_constant(call.inputs[at], at in collections)
+                self.check_constant(call.inputs[at], at in collections)
             elif length == ROWS and at in collections:
                 self._guard(call, at, _must_hold_lists)
 
@@ -143,11 +169,11 @@ class _Walk:
         elif name == "Categorical.To":  # here it is the result that may be a Categorical
             result = Call(name, options, [dict(tree)])
             self._guard(result, 0, _must_not_show_codes)
-            _replace(tree, result.inputs[0])
+            overwrite(tree, result.inputs[0])
         elif name == "StringExpr.Strptime" and options[1]["format"] is None:
             dtype = _time_type(options[0]["Literal"])
             read = functools.partial(read_times, dtype, options[1]["strict"] or not options[1]["exact"])
-            _replace(tree, applied(pl.map_batches(["text"], read, dtype, is_elementwise=True), inputs))
+            overwrite(tree, applied(pl.map_batches(["text"], read, dtype, is_elementwise=True), inputs))
             self.found.is_rewritten = True
         elif _is_random(call) and None in find("seed", options):
             raise _Refusal(name, "gives another answer each time that a task runs\nPass it a seed.")
@@ -157,11 +183,6 @@ class _Walk:
         model = pl.pipe_with_dtype(["input"], functools.partial(check, row_wise.spelling(call.name)))
         call.inputs[at] = applied(model, [call.inputs[at], call.inputs[0]] if at else call.inputs[:1])
         self.found.is_rewritten = self.found.can_fail = True
-
-
-def _replace(tree: Tree, other: Tree) -> None:
-    tree.clear()
-    tree.update(other)
 
 
 def _has_row_wise_options(call: Call) -> bool:

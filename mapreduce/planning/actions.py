@@ -19,7 +19,7 @@ from ..io.output import check_destination, whole_file
 from ..io.paths import PathLike, locate
 from ..operators.expressions import check_columns
 from ..operators.python_values import rows_of
-from ..shuffle.spills import Batch, Chunk
+from ..shuffle.spills import Batch, Chunk, Spill
 from . import folders, lineage, nodes, outputs
 from .flow import Flow, load_chunks
 from .job import Job
@@ -72,6 +72,26 @@ def to_polars(node: nodes.Node, options: Mapping[str, Any]) -> pl.DataFrame:
         return pl.concat(itertools.chain.from_iterable(task() for task in flow.tasks), rechunk=False)
 
     return lineage.run_plan(node, options, gather)
+
+
+def _count(spill: Spill, batches: Iterator[Batch]) -> int:
+    return sum(map(len, batches))
+
+
+def count(node: nodes.Node, options: Mapping[str, Any]) -> int:
+    def add_up(planner: Planner) -> int:
+        total = sum(planner.job.run(planner.result(set()), "count", _count))
+        planner.job.report()
+        return total
+
+    return lineage.run_plan(node, options, add_up)
+
+
+def schema(node: nodes.Node) -> pl.Schema:
+    planner = Planner(node, {}, explaining=True)
+    if (empty := planner.as_table(planner.result()).empty) is None:
+        raise InputError("the columns depend on what a function of yours gives, so only a run can tell: persist() it")
+    return empty.schema
 
 
 def persist(node: nodes.Node, options: Mapping[str, Any]) -> tuple[nodes.Ready, Report]:

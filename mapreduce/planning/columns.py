@@ -2,45 +2,48 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import polars as pl
 
 from ..errors import InputError, brief
+from ..operators.aggregations import Aggregate
 from ..operators.expressions import check_columns, outputs
+from ..operators.rewriting import named
 from . import nodes
 
 Names = list[str] | None  # None where only running can tell
 
 
-def right_names(left: Sequence[str], right: Sequence[str], key: str) -> dict[str, str]:
-    """What each of the right side's other columns is called in a join."""
-    renamed = {name: f"{name}_right" if name in left else name for name in right if name != key}
+def right_names(left: Sequence[str], right: Sequence[str], keys: Sequence[str]) -> dict[str, str]:
+    """What each of the right side's columns but its keys is called in a join."""
+    others = [name for name in right if name not in keys]
+    renamed = {name: f"{name}_right" if name in left else name for name in others}
     for old, new in renamed.items():
-        if new != old and (new in left or new in right):
-            raise InputError(f"both sides have {brief(old)}, and {brief(new)} is taken too: rename one with `select`")
+        if new != old and (new in left or new in others):
+            raise InputError(f"both sides have {brief(old)}, and {brief(new)} is taken too: rename one")
     return renamed
 
 
-def columns_of(node: nodes.Node, of_scan: Callable[[nodes.Scan], Names]) -> Names:
-    if isinstance(node, nodes.Unary):
-        return _of_unary(node, columns_of(node.child, of_scan))
+def columns_of(node: nodes.Node, of_children: Sequence[Names]) -> Names:
     match node:
-        case nodes.Scan():
-            return of_scan(node) or None
+        case nodes.Unary():
+            return _of_unary(node, of_children[0])
         case nodes.Items(items):
             return (items.columns or None) if isinstance(items, pl.DataFrame) else None
         case nodes.Ready(flow):
             return None if flow.empty is None else flow.empty.columns or None
-    assert isinstance(node, nodes.Join | nodes.Union)
-    left, right = columns_of(node.left, of_scan), columns_of(node.right, of_scan)
-    if isinstance(node, nodes.Union):
-        return left and right and list(dict.fromkeys(left + right))
-    check_columns([node.key], left)
-    check_columns([node.key], right)
-    if node.how in ("semi", "anti"):
-        return left
-    return left and right and [*left, *right_names(left, right, node.key).values()]
+        case nodes.Union():
+            left, right = of_children
+            return left and right and list(dict.fromkeys(left + right))
+        case nodes.Join():
+            left, right = of_children
+            check_columns(node.left_keys, left)
+            check_columns(node.right_keys, right)
+            if node.how in ("semi", "anti"):
+                return left
+            return left and right and [*left, *right_names(left, right, node.right_keys).values()]
+    return None
 
 
 def _of_unary(node: nodes.Unary, names: Names) -> Names:
@@ -50,11 +53,16 @@ def _of_unary(node: nodes.Unary, names: Names) -> Names:
             made = outputs(node.expressions)
             return made if not node.keep_others else names and made and list(dict.fromkeys(names + made))
         case nodes.Group():
-            keys = outputs(node.keys)
-            return None if keys is None else [*keys, *node.results]
+            return outputs([*node.keys, *(named(r.name) if isinstance(r, Aggregate) else r for r in node.results)])
+        case nodes.Rename():
+            return names and node.applied_to(names)
+        case nodes.Drop():
+            if names and set(names) <= set(node.names):
+                raise InputError("drop would leave no column")
+            return names and [name for name in names if name not in node.names]
         case nodes.Sessionize():
             return names and list(dict.fromkeys([*names, "session"]))
-        case nodes.Filter() | nodes.Sort() | nodes.Distinct():
+        case nodes.Filter() | nodes.Sort() | nodes.Distinct() | nodes.Explode() | nodes.Limit() | nodes.Sample():
             return names
     return None
 
@@ -71,5 +79,12 @@ def references(node: nodes.Unary) -> list[pl.Expr]:
         case nodes.Sessionize():
             return [pl.col(name) for name in (*node.keys, node.time)]
         case nodes.Group():
-            return [*node.keys, *(r.column for r in node.results.values() if isinstance(r.column, pl.Expr))]
+            read = (result.column if isinstance(result, Aggregate) else result for result in node.results)
+            return [*node.keys, *(each for each in read if isinstance(each, pl.Expr))]
+        case nodes.Rename() | nodes.Drop():
+            return list(map(named, node.names))
+        case nodes.Explode() | nodes.Unnest():
+            return [named(node.column)]
+        case nodes.Distinct():
+            return list(map(named, (*node.keys, *node.order_by)))
     return []

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -73,6 +75,7 @@ class Flow:
     keys: tuple[str, ...] | None = None  # rows that are equal in these columns are in one task
     partitioner: Partitioner | None = None  # which put them there, if another table can follow it
     is_sorted: bool = False  # by `keys`, within each task
+    is_stored: bool = False  # reading it again costs no more than that, and its size is known
     form: str = "rows"  # what the records were, if the table was made from tuples or single values
 
     def then(self, label: str, step: Step, /, **changes: Any) -> Flow:
@@ -80,11 +83,19 @@ class Flow:
         if "empty" not in changes and self.empty is not None:
             with in_own_words():
                 changes["empty"] = next(step(iter([self.empty]))).clear() if changes.get("is_table", True) else None
+        changes.setdefault("is_stored", False)
         tasks = [Task(task.source, (*task.steps, step)) for task in self.tasks]
         return replace(self, tasks=tasks, label=f"{self.label} → {label}" if label else self.label, **changes)
 
     def scattered(self) -> Flow:
         return replace(self, keys=None, partitioner=None, is_sorted=False)
+
+    def with_keys_named(self, names: Mapping[str, str]) -> Flow:
+        """After a step that has changed or dropped every column but these, which it may have renamed."""
+        if not all(key in names for key in self.keys or ()):
+            return self.scattered()
+        keys, partitioner = self.keys and tuple(map(names.__getitem__, self.keys)), self.partitioner
+        return replace(self, keys=keys, partitioner=partitioner and partitioner.by(keys or ()))
 
     def is_grouped_by(self, keys: Sequence[str]) -> bool:
         return len(self.tasks) == 1 or (self.keys is not None and set(self.keys) <= set(keys))
@@ -99,4 +110,12 @@ def reading(chunks: Sequence[Sequence[Chunk]], like: Flow, label: str) -> Flow:
     """A task for each list of chunks."""
     tasks = [Task(Stored(list(own), like.empty)) for own in chunks]
     size = sum(chunk.weight for own in chunks for chunk in own)
-    return replace(like, tasks=tasks, size=size, label=label, repeatable=True)
+    return replace(like, tasks=tasks, size=size, label=label, repeatable=True, is_stored=True)
+
+
+def _concatenated(tasks: Sequence[Task]) -> Iterator[Batch]:
+    return itertools.chain.from_iterable(task() for task in tasks)
+
+
+def in_one_task(flow: Flow) -> Flow:
+    return replace(flow.scattered(), tasks=[Task(partial(_concatenated, flow.tasks))])

@@ -1,24 +1,26 @@
-"""Plans `group_by` and `distinct`. Every task reduces its own rows first, so a hot key costs no more than any."""
+"""Plans `group_by` and `distinct`. Where it can, every task reduces its own rows first, so a hot key costs no more."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
 import polars as pl
 
 from ..errors import InputError, brief
-from ..operators import grouping
-from ..operators.expressions import computing, names_made, outputs, parse
-from ..operators.grouping import Grouping
-from . import nodes
+from ..operators import aggregations, grouping
+from ..operators.aggregations import Aggregate
+from ..operators.expressions import Prepared, evaluating, inputs, names_made, outputs, parse
+from ..operators.grouping import Grouping, Picking
+from ..operators.nesting import OWN
+from ..operators.rewriting import named, one_for_each, pinned
+from ..operators.whole_groups import shown
+from ..transport.shipping import Shipped
+from . import nodes, reshaping
 from .flow import Flow
 from .job import Job
-
-
-def _select(flow: Flow, expressions: list[pl.Expr]) -> Flow:
-    return flow.then("", computing(expressions, False))
 
 
 def _reduce(job: Job, flow: Flow, how: Grouping) -> Flow:
@@ -29,47 +31,88 @@ def _reduce(job: Job, flow: Flow, how: Grouping) -> Flow:
 
 
 def group_by(job: Job, node: nodes.Group, flow: Flow) -> Flow:
-    if flow.empty is None:
-        keys = tuple(outputs(node.keys) or map(str, node.keys))
+    empty, keys = flow.empty, node.keys
+    if empty is not None:
+        with evaluating(keys):
+            keys = [part for key in keys for part in one_for_each(pinned(key, empty), empty) or [key]]
+    names = (outputs(keys) or list(map(str, keys))) if empty is None else names_made(keys, empty)
+    found = aggregations.split(node.results, empty, names)
+    for name in (name for name, count in Counter([*names, *found.names]).items() if count > 1):
+        fault = "is both a key and a result" if name in names else "names two results: give one another name"
+        raise InputError(f"{brief(name)} {fault}")
+    stems = {term.name: f"result {at}{OWN}" for at, term in enumerate(found.terms)}
+    values = [(pl.lit(1) if term.column is None else term.column, stems[term.name]) for term in found.terms]
+    operands = parse((), {stem: value for value, stem in values})
+    if found.whole:
+        flow, own_keys = reshaping.with_keys(reshaping.computed(flow, operands, True), keys)
     else:
-        keys = tuple(names_made(node.keys, flow.empty))
-    for name in set(keys) & set(node.results):
-        raise InputError(f"{brief(name)} is both a key and a result")
-    if not set(flow.keys or ()) <= {key.meta.output_name() for key in node.keys if key.meta.is_column()}:
-        flow = flow.scattered()
-    stems = {name: f"result {at}" for at, name in enumerate(node.results)}
-    values = [pl.lit(1) if result.column is None else result.column for result in node.results.values()]
-    flow = _select(flow, [*node.keys, *parse((), dict(zip(stems.values(), values, strict=True)))])
-    partials, merges, distinct = [], {}, []
+        flow, own_keys = reshaping.computed(flow, [*keys, *operands], False), tuple(names)
     types = dict.fromkeys(stems.values(), pl.Null()) if flow.empty is None else flow.empty.schema
-    for name, result in node.results.items():
-        stem, function = stems[name], result.function
+    partials, merges, distinct = _partials(found.terms, stems, types)
+    results = {term.name: (term.function, stems[term.name]) for term in found.terms}
+    if found.whole:
+        flow = reshaping.computed(flow, partials, True)
+        flow, made = _with_whole_groups(job, flow, Grouping(own_keys, tuple(merges.items())), found.whole, distinct)
+        flow = reshaping.renamed(flow, dict(zip(own_keys, names, strict=True)))
+        results |= {name: ("whole", stem) for name, stem in made.items()}
+    else:
+        flow = reshaping.computed(flow, [*map(named, names), *partials], False)
+        flow = _in_two_steps(job, flow, tuple(names), merges, distinct)
+    flow = flow.then("", partial(grouping.finish, names, results), form="rows")
+    flow = _narrow_sums(job, flow, {name: types[stem] for name, (how, stem) in results.items() if how == "sum"})
+    if all(isinstance(result, Aggregate) for result in node.results):
+        return flow
+    return reshaping.computed(flow, [*map(named, names), *found.formulas], False)
+
+
+def _partials(
+    terms: Sequence[Aggregate], stems: Mapping[str, str], types: Mapping[str, pl.DataType]
+) -> tuple[list[pl.Expr], dict[str, str], list[str]]:
+    """What each row gives, how each of those columns merges, and those whose different values are counted instead."""
+    partials, merges, distinct = [], {}, []
+    for term in terms:
+        stem, function = stems[term.name], term.function
         if function in ("count", "mean"):
             counter = stem if function == "count" else f"{stem} count"
             partials.append(pl.col(stem).is_not_null().cast(pl.Int64).alias(counter))
             merges[counter] = "sum"
         if function in ("sum", "mean"):
-            partials.append(grouping.summable(name, stem, types[stem]))
+            partials.append(grouping.summable(term.name, stem, types[stem]))
             merges[stem] = "sum"
-        elif function in ("min", "max"):
-            partials.append(pl.col(stem))
-            merges[stem] = function
         elif function == "count_distinct":
             partials.append(pl.col(stem))
             distinct.append(stem)
-    flow = _select(flow, [*map(pl.col, keys), *partials])
+        elif function != "count":
+            partials.append(pl.col(stem))
+            merges[stem] = function
+    return partials, merges, distinct
+
+
+def _in_two_steps(job: Job, flow: Flow, keys: tuple[str, ...], merges: dict[str, str], distinct: list[str]) -> Flow:
     if distinct:
         job.explain("count_distinct: the values are shuffled as part of the key, and then counted")
         if len(distinct) > 1:
             flow = flow.then("", partial(grouping.one_row_for_each, keys, distinct))
         flow = _reduce(job, flow, Grouping((*keys, *distinct), tuple(merges.items())))
-        flow = _select(flow, [*map(pl.col, (*keys, *merges)), pl.col(distinct).is_not_null().cast(pl.Int64)])
-        merges |= dict.fromkeys(distinct, "sum")
-        flow = flow if set(flow.keys or ()) <= set(keys) else flow.scattered()
-    flow = _reduce(job, flow, Grouping(keys, tuple(merges.items())))
-    results = {name: (result.function, stems[name]) for name, result in node.results.items()}
-    flow = flow.then("", partial(grouping.finish, keys, results), form="rows")
-    return _narrow_sums(job, flow, {name: types[stem] for name, (how, stem) in results.items() if how == "sum"})
+        counted = (pl.col(stem).is_not_null().cast(pl.Int64) for stem in distinct)
+        flow = reshaping.computed(flow, [*map(named, (*keys, *merges)), *counted], False)
+        merges = merges | dict.fromkeys(distinct, "sum")
+    return _reduce(job, flow, Grouping(keys, tuple(merges.items())))
+
+
+def _with_whole_groups(
+    job: Job, flow: Flow, how: Grouping, whole: list[pl.Expr], distinct: list[str]
+) -> tuple[Flow, dict[str, str]]:
+    """Also gives the column of each result that is made so."""
+    job.explain(f"every row is shuffled, because {shown(whole)} cannot be begun in each task")
+    names = (outputs(whole) or []) if flow.empty is None else names_made(whole, flow.empty)
+    counts = [pl.col(stem).drop_nulls().n_unique().cast(pl.Int64) for stem in distinct]
+    results = [*(each.name.suffix(f" whole{OWN}") for each in whole), *counts]
+    if (read := inputs([*whole, *counts])) is not None:
+        flow = reshaping.only(flow, {*read, *how.keys, *(name for name, _ in how.merges)})
+    step = partial(grouping.with_whole_groups, how, Shipped(Prepared(results, whole), "an expression"))
+    flow = reshaping.in_whole_groups(job, flow, how.keys, whole).then("aggregate", step)
+    return flow, {name: f"{name} whole{OWN}" for name in names}
 
 
 def _narrow_sums(job: Job, flow: Flow, summed: Mapping[str, pl.DataType]) -> Flow:
@@ -85,6 +128,8 @@ def _narrow_sums(job: Job, flow: Flow, summed: Mapping[str, pl.DataType]) -> Flo
 
 def distinct(job: Job, node: nodes.Distinct, flow: Flow) -> Flow:
     keys = ("every column",) if flow.empty is None else tuple(flow.empty.columns)
+    if node.keep:
+        return _reduce(job, flow, Picking(node.keys or keys, (), node.order_by, node.keep))
     if not node.approximate:
         return _reduce(job, flow, Grouping(keys))
     flow = flow.then("combine", partial(grouping.combine, Grouping(keys), job.budget))

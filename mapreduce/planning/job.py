@@ -24,10 +24,11 @@ from ..operators.tabulating import form_of, to_frame
 from ..operators.types import TypeClash
 from ..shuffle.map_output import chunks_by_partition
 from ..shuffle.spills import Batch, Chunk, Spill
-from .flow import Flow, Stored, Task, in_own_words, reading
+from .flow import Flow, Stored, Task, in_one_task, in_own_words, reading
 
 Sink = Callable[[Spill, Iterator[Batch]], Any]
 SAMPLED_TASKS, SAMPLED_ROWS = 32, 1000
+SMALLEST_PARTITION = 1 << 20
 
 
 def _counted(batches: Iterator[Batch]) -> Iterator[Batch]:
@@ -111,7 +112,9 @@ class Job:
 
     def partitions_for(self, size: int) -> int:
         """Enough to keep several cores busy, and each within the budget; but few, since a reducer can spill."""
-        return max(1, min(size >> 20, 8), min(-(-2 * size // self.budget.held), 64), min(size >> 30, 4096))
+        return max(
+            1, min(size // SMALLEST_PARTITION, 8), min(-(-2 * size // self.budget.held), 64), min(size >> 30, 4096)
+        )
 
     def inspect(self, title: str, function: Callable[..., Any], tasks: list[tuple[Any, ...]]) -> list[Any]:
         """A stage that only looks at the data, and so counts no bad rows."""
@@ -151,6 +154,9 @@ class Job:
     def store(self, flow: Flow, ending: str = "keep") -> Flow:
         return self.after(self.run(flow, ending, keep) or [[] for _ in flow.tasks], flow)
 
+    def stored(self, flow: Flow) -> Flow:
+        return flow if flow.is_stored else self.store(flow)
+
     def repeatable(self, flow: Flow) -> Flow:
         """The flow in a form that can be sampled, with a size that can be trusted."""
         return flow if flow.repeatable else self.store(flow)
@@ -160,7 +166,9 @@ class Job:
 
         With `or_records`, what forms no table is not refused. Its batches are then frames or lists, each as it can be.
         """
+        explaining, self.explaining = self.explaining, self.explaining and not flow.repeatable
         results: list[_Kept] = self.run(flow, ending, partial(_keep_with_types, or_records))
+        self.explaining = explaining
         chunks = [kept.chunks for kept in results] or [[] for _ in flow.tasks]
         forms = {form for kept in results for form in kept.forms}
         with_rows = [kept for kept in results if kept.chunks] or results
@@ -180,6 +188,8 @@ class Job:
 
     def shuffle(self, flow: Flow, partitioner: Partitioner, how: str) -> tuple[Flow, list[Any]]:
         """Gives the partitions, and each task's findings."""
+        if type(partitioner) in (Partitioner, ByHash) and partitioner.count == 1 and flow.is_stored:
+            return in_one_task(flow), []
         ending = f"shuffle {how}, to {partitioner.count} partition{'s' * (partitioner.count > 1)}"
         results = self.run(flow, ending, partial(scatter, partitioner, self.budget), shuffles=True)
         chunks = chunks_by_partition([output for output, _ in results], 0, partitioner.count)
@@ -193,6 +203,8 @@ class Job:
             return flow
         partitioner = ByHash(count or self.partitions_for(flow.size), keys) if keys else Partitioner(1)
         shuffled, _ = self.shuffle(flow, partitioner, f"by {', '.join(keys)}" if keys else "all")
+        if keys and count is None and shuffled.size < SMALLEST_PARTITION:  # the guess was too high
+            shuffled, partitioner = in_one_task(shuffled), ByHash(1, keys)
         return replace(shuffled, keys=keys, partitioner=partitioner)
 
     def sample(self, flow: Flow, columns: tuple[str, ...]) -> pl.DataFrame | None:

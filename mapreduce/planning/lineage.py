@@ -102,9 +102,12 @@ def _is_damaged(chunk: Chunk) -> bool:
     return False
 
 
-def _substituted(node: Node, for_leaf: Callable[[Any], Node]) -> Node:
-    children: dict[str, Any] = {name: _substituted(child, for_leaf) for name, child in node.children().items()}
-    return replace(node, **children) if children else for_leaf(node)
+def _substituted(root: Node, for_leaf: Callable[[Any], Node]) -> Node:
+    new: dict[Node, Node] = {}
+    for node in reversed(list(root.walk())):
+        children: dict[str, Any] = {name: new[child] for name, child in node.children().items()}
+        new[node] = replace(node, **children) if children else for_leaf(node)
+    return new[root]
 
 
 def _recompute(wanted: Lineage) -> Ready:

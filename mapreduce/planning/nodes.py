@@ -1,7 +1,8 @@
-"""What a dataset is: a tree of operations, none of which has run."""
+"""What a dataset is: a graph of operations, none of which has run."""
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -9,8 +10,10 @@ from typing import Any
 
 import polars as pl
 
+from ..errors import InputError, brief
 from ..formats.reader import Options
 from ..io.paths import PathLike
+from ..operators.aggregations import Aggregate
 from .flow import Flow
 
 Function = Callable[..., Any]
@@ -22,9 +25,18 @@ class Node:
         return {name: child for name, child in vars(self).items() if isinstance(child, Node)}
 
     def walk(self) -> Iterator[Node]:
-        yield self
-        for child in self.children().values():
-            yield from child.walk()
+        """Each once, and before any that it is made from."""
+        every, users = [self], Counter[Node]()
+        for node in every:
+            for child in node.children().values():
+                every += [child] * (not users[child])
+                users[child] += 1
+        ready = [self]
+        while ready:
+            yield (node := ready.pop())
+            for child in reversed(node.children().values()):
+                users[child] -= 1
+                ready += [child] * (not users[child])
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,6 +105,9 @@ class Sort(Unary):
 @dataclass(frozen=True, eq=False)
 class Distinct(Unary):
     approximate: bool
+    keep: str | None = None  # with one, whole rows are kept
+    keys: tuple[str, ...] = ()
+    order_by: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,22 +118,54 @@ class Sessionize(Unary):
 
 
 @dataclass(frozen=True, eq=False)
-class Aggregate:
-    function: str
-    column: str | pl.Expr | None
+class Rename(Unary):
+    names: dict[str, str]
+
+    def applied_to(self, columns: list[str]) -> list[str]:
+        made = [self.names.get(name, name) for name in columns]
+        for name in (name for name, count in Counter(made).items() if count > 1):
+            raise InputError(f"rename would give two columns the name {brief(name)}")
+        return made
+
+
+@dataclass(frozen=True, eq=False)
+class Drop(Unary):
+    names: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Explode(Unary):
+    column: str
+
+
+@dataclass(frozen=True, eq=False)
+class Unnest(Unary):
+    column: str
+
+
+@dataclass(frozen=True, eq=False)
+class Sample(Unary):
+    fraction: float
+    seed: int
+
+
+@dataclass(frozen=True, eq=False)
+class Limit(Unary):
+    count: int
 
 
 @dataclass(frozen=True, eq=False)
 class Group(Unary):
     keys: list[pl.Expr]
-    results: dict[str, Aggregate]
+    results: list[Aggregate | pl.Expr]
 
 
 @dataclass(frozen=True, eq=False)
 class Join(Node):
     left: Node
     right: Node
-    key: str
+    left_keys: tuple[str, ...]
+    right_keys: tuple[str, ...]
     how: str
     strategy: str
     hot_keys: list[Any] | None

@@ -9,18 +9,14 @@ from functools import partial
 import polars as pl
 
 from ..operators import sorting
-from ..operators.expressions import calls_python, computing
+from ..operators.expressions import computing
 from ..operators.partitioning import ByRange, Partitioner
+from ..operators.reshaping import first_rows
 from ..operators.sessions import as_time, number_sessions
 from ..operators.sorting import Order
-from . import nodes
+from . import nodes, reshaping
 from .flow import Flow
 from .job import Job
-
-
-def with_columns(flow: Flow, expressions: Sequence[pl.Expr], label: str = "") -> Flow:
-    repeatable = flow.repeatable and not calls_python(expressions)
-    return flow.then(label, computing(expressions, True), repeatable=repeatable) if expressions else flow
 
 
 def without(flow: Flow, names: Sequence[str]) -> Flow:
@@ -32,7 +28,7 @@ def sort(job: Job, node: nodes.Sort, flow: Flow) -> Flow:
     computed = {name: by.alias(name) for name, by in zip(names, node.by, strict=True) if not by.meta.is_column()}
     ways = dict(reversed(list(zip(names, node.descending, strict=True))))  # of a repeated column, the first counts
     order = Order(tuple(dict.fromkeys(names)), tuple(ways[name] for name in dict.fromkeys(names)))
-    flow = with_columns(flow, list(computed.values()))
+    flow = reshaping.computed(flow, list(computed.values()), True)
     if node.limit is not None:
         flow = flow.then(f"each task's top {node.limit}", partial(sorting.winners, order, node.limit, job.budget))
         flow = job.group(flow.scattered(), ())
@@ -41,7 +37,7 @@ def sort(job: Job, node: nodes.Sort, flow: Flow) -> Flow:
         flow, _ = job.shuffle(flow, _ranges(job, flow, order), f"by sampled ranges of {', '.join(order.columns)}")
     flow = flow.scattered().then("sort", partial(sorting.sort, order, job.budget), repeatable=False)
     if node.limit is not None:
-        flow = flow.then(f"first {node.limit}", partial(sorting.first_rows, node.limit))
+        flow = flow.then(f"first {node.limit}", partial(first_rows, node.limit))
     return without(flow, list(computed))
 
 
@@ -59,7 +55,7 @@ def _ranges(job: Job, flow: Flow, order: Order) -> Partitioner:
 def sessionize(job: Job, node: nodes.Sessionize, flow: Flow) -> Flow:
     moment = f"{node.time} as a time"
     if flow.empty is not None:
-        flow = with_columns(flow, [as_time(node.time, flow.empty.schema[node.time]).alias(moment)])
+        flow = reshaping.computed(flow, [as_time(node.time, flow.empty.schema[node.time]).alias(moment)], True)
     flow = replace(job.group(flow, node.keys), repeatable=False, is_sorted=False)
     flow = flow.then("sort", partial(sorting.sort, Order.ascending(*node.keys, moment), job.budget))
     return without(flow.then("sessionize", partial(number_sessions, node.keys, moment, node.gap)), [moment])

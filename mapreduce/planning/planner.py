@@ -6,7 +6,6 @@ rest on sizes and types that are known.
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -22,24 +21,23 @@ from ..formats.files import Files
 from ..io.scratch import clear_abandoned
 from ..operators import classic, expressions, records, tabulating
 from ..operators.frames import conforming
+from ..operators.partitioning import ByBucket
+from ..operators.rewriting import conjuncts
 from ..operators.types import TypeClash
 from ..shuffle.map_output import runs_by_partition
 from ..shuffle.spills import weigh
 from ..transport.shipping import Shipped
-from . import grouping, joins, nodes, ordering, sources
-from .columns import Names, columns_of, references
+from . import grouping, joins, nodes, ordering, reshaping, sources
+from .columns import references
 from .flow import Flow, Step, Task
 from .job import Job
+from .outline import Needed, Outline, in_use, plus
+from .pushing import Conditions, through_join, through_step
 from .sides import common_columns
 
-Needed = set[str] | None  # None is every column
-Filters = Sequence[pl.Expr]
+NO_CONDITIONS = Conditions()
+WORTH_FILTERING = 1 << 17  # bytes
 PYTHON_COST = 8  # for choosing workers: how much slower a byte is through the user's function than through Polars
-
-
-def _plus(needed: Needed, more: Sequence[pl.Expr]) -> Needed:
-    read = expressions.inputs(more)
-    return None if needed is None or read is None else needed | read
 
 
 def _ship(function: Any) -> Any:
@@ -52,7 +50,10 @@ class Planner:
         scratch, held_on = Execution.scratch_for(options), (n.cluster for n in every if isinstance(n, nodes.Ready))
         clear_abandoned(scratch)
         self._files = {n: Files(n.paths, n.options, scratch, n.streams) for n in every if isinstance(n, nodes.Scan)}
-        self.root, self.columns = root, self._columns(root)
+        self._outline = Outline(self._files)
+        self.root, self.columns = root, self._outline.columns(root)
+        self._shared: dict[nodes.Node, Needed] = {}
+        self._kept: dict[nodes.Node, Flow] = {}
         read = [source for files in self._files.values() for source in files.sources]
         self.inputs = [path for files in self._files.values() for path in files.paths]
         self.inputs += [path for node in every if isinstance(node, nodes.Ready) for path in node.inputs]
@@ -67,11 +68,9 @@ class Planner:
         check_inputs(execution, read)
         self.job = Job(execution, Budget.of(execution, options.get("memory") is not None), explaining)
 
-    def _columns(self, node: nodes.Node) -> Names:
-        return columns_of(node, lambda scan: self._files[scan].columns())
-
-    def result(self) -> Flow:
-        return self._lower(self.root, None, ())
+    def result(self, needed: Needed = None) -> Flow:
+        self._shared = self._outline.shared(self.root, needed)
+        return self._lower(self.root, needed)
 
     def as_records(self, flow: Flow) -> Flow:
         if not flow.is_table:
@@ -83,101 +82,102 @@ class Planner:
             return flow
         return self.job.store_with_types(flow, "make a table")
 
-    def _table(self, node: nodes.Node, needed: Needed, filters: Filters, used: Sequence[Any] = ()) -> Flow:
-        """The node as a table that has passed the filters, and has the columns in `used`."""
-        flow = self._lower(node, _plus(needed, used), filters)
-        flow = self.as_table(flow)
+    def _table(self, node: nodes.Node, needed: Needed, given: Conditions, used: Sequence[Any] = ()) -> Flow:
+        """The node as a table, which must have the columns in `used`."""
+        flow = self.as_table(self._lower(node, needed, given))
         if flow.empty is not None:
-            present = self._columns(node)  # which JSON Lines know only now
-            expressions.check_columns(used, present or flow.empty.columns)
+            expressions.check_columns(used, self._outline.columns(node) or flow.empty.columns)
         return flow
 
-    def _lower(self, node: nodes.Node, needed: Needed, filters: Filters) -> Flow:
+    def _lower(self, node: nodes.Node, needed: Needed, given: Conditions = NO_CONDITIONS) -> Flow:
         """A flow with at least the needed columns, whose rows have passed the filters."""
-        wanted = _plus(needed, filters)
+        flow, late = (self._once(node), given) if node in self._shared else self._step(node, needed, given)
+        flow = self.as_table(flow) if late.filters else flow
+        if not flow.is_table or flow.has_no_columns:
+            return flow
+        for own in late.keys:
+            flow = reshaping.by_keys(flow, own)
+        if late.filters:
+            expressions.check_columns(late.filters, None if flow.empty is None else flow.empty.columns)
+            label = "" if isinstance(node, nodes.Scan) and node not in self._shared else "filter"
+            repeatable = flow.repeatable and not expressions.calls_python(late.filters)
+            flow = flow.then(label, expressions.filtering(late.filters), repeatable=repeatable)
+        is_known = needed is not None and flow.empty is not None and needed <= set(flow.empty.columns)
+        return reshaping.only(flow, needed or ()) if is_known else flow
+
+    def _once(self, node: nodes.Node) -> Flow:
+        if node in self._kept:
+            self.job.explain(f"{self._kept[node].label} is used again, and not computed again")
+        else:
+            needed = self._shared.pop(node)
+            self._kept[node], self._shared[node] = self.job.stored(self._lower(node, needed)), needed
+        return self._kept[node]
+
+    def _step(self, node: nodes.Node, needed: Needed, given: Conditions) -> tuple[Flow, Conditions]:
+        """Also gives the conditions that its rows have yet to meet."""
+        wanted = plus(needed, given.filters)
         match node:
             case nodes.Filter():
-                return self._lower(node.child, needed, [node.predicate, *filters])
+                more = replace(given, filters=(*conjuncts(node.predicate), *given.filters))
+                return self._lower(node.child, needed, more), NO_CONDITIONS
             case nodes.Scan():
-                flow = sources.scan(self.job, self._files[node], wanted, filters)
-                expressions.check_columns(filters, self._files[node].columns())
+                flow, late = sources.scan(self.job, self._files[node], wanted, given)
+                expressions.check_columns(given.filters, self._files[node].columns())
+                return flow, late
             case nodes.Items():
-                flow = sources.items(self.job, node.items, wanted)
+                return sources.items(self.job, node.items, wanted), given
             case nodes.Ready():
-                flow = node.flow
+                return node.flow, given
             case nodes.Union():
-                flow = self._union(node, wanted)
+                return self._union(node, wanted), given
             case nodes.Join():
-                flow, filters = self._join(node, wanted, filters)
-            case nodes.Compute():
-                flow, filters = self._compute(node, needed, filters)
-            case nodes.Sort() if node.limit is None:
-                flow, filters = self._table(node.child, needed, filters, node.by), ()
-                flow = flow if flow.has_no_columns else ordering.sort(self.job, node, flow)
-            case nodes.Unary():
-                flow = self._unary(node, wanted)
-        if not filters:
-            return flow
-        flow = self.as_table(flow)
-        if flow.has_no_columns:
-            return flow
-        expressions.check_columns(filters, None if flow.empty is None else flow.empty.columns)
-        label = "" if isinstance(node, nodes.Scan) else "filter"
-        repeatable = flow.repeatable and not expressions.calls_python(filters)
-        return flow.then(label, expressions.filtering(filters), repeatable=repeatable)
+                left, right, late = through_join(self._outline, node, given)
+                return self._join(node, plus(needed, late.filters), (left, right)), late
+        assert isinstance(node, nodes.Unary)
+        early, late = through_step(self._outline, node, given)
+        return self._unary(node, plus(needed, late.filters), early), late
 
-    def _compute(self, node: nodes.Compute, needed: Needed, filters: Filters) -> tuple[Flow, Filters]:
-        made = expressions.outputs(node.expressions)
-        plain = {each.meta.output_name() for each in node.expressions if each.meta.is_column()}
-
-        def passes(names: Needed) -> bool:
-            """Whether these columns come through unchanged."""
-            if names is None or made is None:
-                return False
-            return not names & (set(made) - plain) if node.keep_others else names <= plain
-
-        early = list(itertools.takewhile(lambda each: passes(expressions.inputs([each])), filters))
-        wanted = _plus(needed, filters)
-        from_child = set() if not node.keep_others else None if wanted is None or made is None else wanted - set(made)
-        flow = self._table(node.child, from_child, early, node.expressions)
-        if flow.has_no_columns:
-            return flow, ()
-        flow = flow if passes(set(flow.keys or ())) else flow.scattered()
-        step = expressions.computing(node.expressions, node.keep_others)
-        repeatable = flow.repeatable and not expressions.calls_python(node.expressions)
-        label = "with_columns" if node.keep_others else "select"
-        return flow.then(label, step, repeatable=repeatable), filters[len(early) :]
-
-    def _unary(self, node: nodes.Unary, wanted: Needed) -> Flow:
-        job = self.job
-        if isinstance(node, nodes.Apply | nodes.MapReduce):
-            flow = self.as_records(self._lower(node.child, None, ()))
-            if isinstance(node, nodes.MapReduce):
-                return self._map_reduce(node, flow)
-            step: Step = partial(records.apply, node.kind, _ship(node.function), job.budget)
-            return flow.then(f"{node.kind} {records.name_of(node.function)}", step, repeatable=False)
-        if isinstance(node, nodes.Distinct):
-            return self._distinct(node)
-        if isinstance(node, nodes.Sessionize) and wanted is not None:
-            wanted = wanted - {"session"}
-        needed = set() if isinstance(node, nodes.Group) else None if isinstance(node, nodes.MapBatches) else wanted
-        flow = self._table(node.child, needed, (), references(node))
+    def _unary(self, node: nodes.Unary, wanted: Needed, early: Conditions) -> Flow:
+        job, [needed] = self.job, self._outline.needs(node, wanted)
+        match node:
+            case nodes.Apply():
+                step: Step = partial(records.apply, node.kind, _ship(node.function), job.budget)
+                label = f"{node.kind} {records.name_of(node.function)}"
+                return self.as_records(self._lower(node.child, None)).then(label, step, repeatable=False)
+            case nodes.MapReduce():
+                return self._map_reduce(node, self.as_records(self._lower(node.child, None)))
+            case nodes.Distinct(keep=None):
+                return self._distinct(node, early)
+            case nodes.Limit():
+                return reshaping.limit(job, node.count, self._lower(node.child, needed))
+            case nodes.Sample():
+                return reshaping.sample(node, self._lower(node.child, needed))
+        flow = self._table(node.child, needed, early, references(node))
         if isinstance(node, nodes.Group):
             return grouping.group_by(job, node, with_null_columns(flow, expressions.inputs(references(node)) or ()))
-        if flow.has_no_columns:
-            return flow
-        if isinstance(node, nodes.MapBatches):
-            step = partial(tabulating.map_batches, _ship(node.function))
-            label = f"map_batches {records.name_of(node.function)}"
-            return job.store_with_types(flow.scattered().then(label, step, empty=None), "find types")
-        if isinstance(node, nodes.Sort):
-            return ordering.sort(job, node, flow)
-        assert isinstance(node, nodes.Sessionize)
-        return ordering.sessionize(job, node, flow)
+        match node:
+            case _ if flow.has_no_columns:
+                return flow
+            case nodes.Compute():
+                return reshaping.compute(job, flow, in_use(node, wanted), node.keep_others)
+            case nodes.MapBatches():
+                step = partial(tabulating.map_batches, _ship(node.function))
+                label = f"map_batches {records.name_of(node.function)}"
+                return job.store_with_types(
+                    flow.scattered().then(label, step, empty=None, repeatable=False), "find types"
+                )
+            case nodes.Sort():
+                return ordering.sort(job, node, flow)
+            case nodes.Distinct():
+                return grouping.distinct(job, node, flow)
+            case nodes.Sessionize():
+                return ordering.sessionize(job, node, flow)
+        assert isinstance(node, nodes.Rename | nodes.Drop | nodes.Explode | nodes.Unnest)
+        return reshaping.reshape(job, node, flow)
 
-    def _distinct(self, node: nodes.Distinct) -> Flow:
+    def _distinct(self, node: nodes.Distinct, early: Conditions) -> Flow:
         """Tuples and single values come out as they went in."""
-        given = self._lower(node.child, None, ())
+        given = self._lower(node.child, None, early)
         flow = self.as_table(given)
         if flow.has_no_columns:
             return flow
@@ -200,7 +200,7 @@ class Planner:
         return Flow(tasks, stored.size, f"{stored.label} → merge → reduce {reducer}", is_table=False)
 
     def _union(self, node: nodes.Union, wanted: Needed) -> Flow:
-        flows = [self._lower(child, wanted, ()) for child in (node.left, node.right)]
+        flows = [self._lower(child, wanted) for child in (node.left, node.right)]
         is_table, empty = all(flow.is_table for flow in flows), None
         if not is_table:
             flows = list(map(self.as_records, flows))
@@ -214,30 +214,27 @@ class Planner:
         label, repeatable = f"union of ({left.label}) and ({right.label})", left.repeatable and right.repeatable
         return Flow(left.tasks + right.tasks, left.size + right.size, label, is_table, empty, repeatable)
 
-    def _join(self, node: nodes.Join, wanted: Needed, filters: Filters) -> tuple[Flow, Filters]:
-        key, keys_only = pl.col(node.key), node.how in ("semi", "anti")
-        names = self._columns(node.left), self._columns(node.right)
-        # A name that both sides have must stay on both, or the right one would not get its suffix.
-        needed = None if wanted is None else wanted | {name.removesuffix("_right") for name in wanted}
-        pushed: tuple[list[pl.Expr], list[pl.Expr]] = [], []
-        late = []
-        for predicate in filters:
-            read = expressions.inputs([predicate]) if expressions.cannot_fail(predicate) else None
-            if read and names[0] and read <= set(names[0]) and node.how not in ("right", "full"):
-                pushed[0].append(predicate)
-            elif (
-                read
-                and names[0]
-                and names[1]
-                and read <= set(names[1]) - set(names[0])
-                and node.how in ("inner", "right")
-            ):
-                pushed[1].append(predicate)
-            else:
-                late.append(predicate)
-        left = self._table(node.left, needed, pushed[0], [key])
-        right = self._table(node.right, set() if keys_only else needed, pushed[1], [key])
-        return joins.join(self.job, node, *(with_null_columns(flow, [node.key]) for flow in (left, right))), late
+    def _join(self, node: nodes.Join, wanted: Needed, early: tuple[Conditions, Conditions]) -> Flow:
+        """The side that looks the smaller comes first, so that its keys can thin out the other."""
+        children, keys = (node.left, node.right), (node.left_keys, node.right_keys)
+        needs, names = self._outline.needs(node, wanted), self._outline.names_in_join(node)
+        guesses = [self._outline.guess(child) for child in children]
+        shares = [guess.share * own.share for guess, own in zip(guesses, early, strict=True)]
+        sizes = [guess.whole * share for guess, share in zip(guesses, shares, strict=True)]
+        small, large = (0, 1) if sizes[0] < sizes[1] else (1, 0)
+
+        def side(at: int, given: Conditions) -> Flow:
+            return with_null_columns(self._table(children[at], needs[at], given, keys[at]), keys[at])
+
+        first, given = side(small, early[small]), early[large]
+        may_lose_rows = node.how in (("inner", "semi", "right"), ("inner", "semi", "left", "anti"))[large]
+        ratio = 1 if shares[small] < 1 else 8  # a whole table often has every key
+        is_worth_it = guesses[large].whole > max(WORTH_FILTERING, ratio * sizes[small])
+        if may_lose_rows and is_worth_it and not isinstance(first.partitioner, ByBucket):
+            first = self.job.stored(first)
+            given = replace(given, keys=(*joins.key_filters(self.job, first, keys[small], keys[large]), *given.keys))
+        second = side(large, given)
+        return joins.join(self.job, node, *((first, second) if large else (second, first)), names)
 
 
 def with_null_columns(flow: Flow, names: Any) -> Flow:

@@ -15,9 +15,9 @@ from .job import Job
 
 
 def common_columns(
-    job: Job, sides: Sequence[Flow], operation: str, key: str | None = None, kept: Sequence[bool] = (True, True)
+    job: Job, sides: Sequence[Flow], operation: str, keys: Sequence[str] = (), kept: Sequence[bool] = (True, True)
 ) -> tuple[pl.DataFrame, list[Flow]]:
-    """The columns, or just the key, in types that hold every value of the sides that are `kept`. May raise `TypeClash`.
+    """The columns, or just the keys, in types that hold every value of the `kept` sides. May raise `TypeClash`.
 
     Also gives the sides. One whose values had to be looked at may have been stored, so that no function runs twice.
     """
@@ -27,7 +27,7 @@ def common_columns(
         if not kept[at]:
             return []
         flows[at] = job.repeatable(flows[at])
-        return (flows[at] if key is None else flows[at].then("", partial(keep_columns, [key]))).tasks
+        return (flows[at].then("", partial(keep_columns, keys)) if keys else flows[at]).tasks
 
     def locate(at: int, row: int, reason: str) -> InputError:
         place = f"in a {operation}, row {row + 1} of the {('left', 'right')[at]} side ({sides[at].label})"
@@ -36,6 +36,6 @@ def common_columns(
     tables = []
     for at, flow in enumerate(sides):
         assert flow.empty is not None
-        empty = flow.empty if key is None else flow.empty[key].to_frame()
+        empty = next(keep_columns(keys, iter([flow.empty]))) if keys else flow.empty
         tables.append(Table([empty], partial(reads, at), partial(locate, at)))
     return settle_tables(tables, job.inspect), flows

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -21,6 +22,7 @@ from ..shuffle.spills import Batch, Spill, weigh
 from ..transport.shipping import Shipped
 from .flow import Flow, Task, reading
 from .job import Job
+from .pushing import Conditions
 
 # The splits depend on the input alone, so that a result does not depend on the workers.
 SPLITS_WANTED, SMALLEST_SPLIT, LARGEST_SPLIT = 8, 1 << 20, 64 << 20
@@ -54,9 +56,11 @@ def _split_size(total: int) -> int:
     return min(max(-(-total // SPLITS_WANTED), SMALLEST_SPLIT), LARGEST_SPLIT)
 
 
-def scan(job: Job, files: Files, columns: set[str] | None, filters: Sequence[pl.Expr]) -> Flow:
+def scan(job: Job, files: Files, columns: set[str] | None, given: Conditions) -> tuple[Flow, Conditions]:
+    """Also gives the conditions that the reader has left."""
+    filters, ranges = given.filters, [each for own in given.keys for each in own.ranges]
     size = _split_size(sum(source.expanded_size for source in files.sources))
-    empty, pieces = files.open(Request(columns, filters, size, job.budget, job.inspect))
+    empty, pieces = files.open(Request(columns, filters, size, job.budget, job.inspect, ranges))
     total, manifest = sum(piece.size for piece in pieces), files.manifest
     label = f"read {files.sources[0].name if len(files.sources) == 1 else f'{len(files.sources)} files'}"
     if empty is not None and len(empty.columns) < len(files.columns() or ()):
@@ -69,7 +73,8 @@ def scan(job: Job, files: Files, columns: set[str] | None, filters: Sequence[pl.
         groups = [[piece for piece in pieces if piece.source is source] for source in files.sources]
         layout = {"keys": (manifest.key,), "partitioner": ByBucket(len(groups), (manifest.key,)), "is_sorted": True}
     tasks = [Task(partial(_read_pieces, [piece.read for piece in group], empty)) for group in groups]
-    return Flow(tasks, total, label, empty is not None, empty, repeatable=True, **layout)
+    late = replace(given, filters=tuple(each for each in filters if not any(each is done for done in files.applied)))
+    return Flow(tasks, total, label, empty is not None, empty, repeatable=True, **layout), late
 
 
 def _read_records(shipped: Shipped[list[Any]], budget: Budget) -> Iterator[Batch]:

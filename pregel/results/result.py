@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+import mapreduce
 from mapreduce.errors import InputError, brief
 from mapreduce.toolkit.files import PathLike
 from mapreduce.toolkit.imports import require
@@ -182,6 +183,18 @@ class Result:
         {'id': 3, 'hops': 2}
         """
         return self._column.to_polars(self._data.ids)
+
+    def to_dataset(self) -> mapreduce.Dataset:
+        """`to_polars` as a `mapreduce.Dataset`, to join it to the tables that the graph came from.
+
+        Examples
+        --------
+        >>> import pregel
+        >>> result = pregel.algorithms.bfs(pregel.Graph.from_edges([(1, 2)]), source=1)
+        >>> result.to_dataset().collect()
+        [{'id': 1, 'hops': 0}, {'id': 2, 'hops': 1}]
+        """
+        return mapreduce.from_items(table_of(self))
 
     def to_numpy(self) -> np.ndarray[Any, Any]:
         """The values in id order. Arrays of one length give a matrix, with a row for each vertex.
