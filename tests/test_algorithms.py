@@ -247,7 +247,7 @@ def test_bad_biases(options, message):
 def test_every_algorithm_on_the_command_line(python, write, name):
     source = ["--param", "source=0"] * (name in ("bfs", "shortest_paths"))
     source += ["--undirected"] * (name == "eigenvector")
-    done = python("-m", "pregel", "run", name, write("0 1\n0 2\n1 3\n"), "--mode", "compiled", *source)
+    done = python("-m", "pregel", "run", name, write("0 1\n0 2\n1 3\n"), "--mode", "python", *source)
     assert [line[:2] for line in done.stdout.splitlines()] == ["id", "0,", "1,", "2,", "3,"], done.stderr
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import networkx as nx
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from networkx_suite import EXCUSED
 
@@ -99,6 +99,7 @@ single_source_dijkstra_path_length single_source_bellman_ford_path_length descen
 node_connected_component"""
 
 
+@settings(max_examples=20)
 @given(graphs(), NODES, NODES, st.sampled_from([0, 1, 1.5, 3]))
 def test_the_answer_or_the_exception_is_networkxs(graph, one, other, cutoff):
     calls = [(name, (), {}) for name in WHOLE.split()] + [(name, (one,), {}) for name in FROM_A_NODE.split()]

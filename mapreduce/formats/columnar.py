@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -18,7 +18,9 @@ from ..io.splits import BadLine
 from ..operators.conversion import Misfit, nulls
 from ..operators.expressions import Prepared, cannot_fail, evaluating, inputs
 from ..operators.frames import Frames, sliced
+from ..operators.key_filters import KeyFilter
 from ..operators.nesting import frame_of
+from ..operators.rewriting import named
 from ..operators.settling import Table, settle_tables
 from ..operators.types import Type, TypeClash, unify
 from .arrow_types import in_polars, is_readable, readable
@@ -54,6 +56,7 @@ class _File:
     names: list[str]  # no two alike
     parts: list[Part]
     has_wide_times: bool
+    bounds: Callable[[str], list[tuple[Any, Any]]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,17 +110,26 @@ class _Span:
         with _opened(self.source, self.container) as file:
             return [column for column in doubtful if file.has_distant_times(self.parts, column, self.batch_rows)]
 
-    def read(self, empty: pl.DataFrame, given: dict[str, Type], filters: Sequence[pl.Expr], skip: bool) -> Frames:
+    def read(
+        self,
+        empty: pl.DataFrame,
+        given: dict[str, Type],
+        filters: Sequence[pl.Expr],
+        keys: Sequence[KeyFilter],
+        skip: bool,
+    ) -> Frames:
         """The columns of `empty`: in the given types, and otherwise in the file's own."""
 
         def build(frame: pl.DataFrame, rows: np.ndarray | None) -> pl.DataFrame:
             frame = frame if rows is None else frame[rows]
+            if not given and frame.schema == empty.schema:
+                return frame
             own = frame.to_dict()
             columns = (own[name] if name in own else nulls(name, t, len(frame)) for name, t in empty.schema.items())
             return frame_of(as_given(each, given.get(each.name, each.dtype)) for each in columns)
 
         count = 0
-        for frame in self.frames(filters):
+        for frame in self.frames([*filters, *(own.predicate() for own in keys)]):
             yield less_bad_rows(partial(build, frame), self, range(count, count + len(frame)), skip)
             count += len(frame)
 
@@ -135,7 +147,7 @@ class Columnar(Format):
         for source in self.sources:
             with _opened(source, self.container) as file:
                 names = distinct_names(file.schema.names)
-                files[source] = _File(file.schema, names, file.parts(source.size), file.has_wide_times())
+                files[source] = _File(file.schema, names, file.parts(source.size), file.has_wide_times(), file.bounds)
         return files
 
     def columns(self) -> list[str]:
@@ -157,14 +169,22 @@ class Columnar(Format):
         empty, pieces = pl.DataFrame(schema={name: types[name] for name in names}), []
         # A bad row is named by its number, so where there may be one, none is passed over.
         final = {name for name in names if not given and all(own[s].schema.get(name) == types[name] for s in sources)}
-        self.applied = [f for f in request.filters if cannot_fail(f) and (inputs([f]) or {None}) <= final]
-        ranges = [f for f in request.ranges if (name := f.meta.root_names()[0]) in final and types[name].is_integer()]
-        filters = [each for f in (*self.applied, *ranges) for each in _checked(f, empty)]
+        early = [f for f in request.filters if cannot_fail(f) and (used := inputs([f])) and used <= final]
+        keys = [k for k in request.keys if k.column in final and k.low is not None and k.fits(types[k.column])]
+        filters = [each for f in early for each in _checked(f, empty)]
+        ranges = (k for k in keys if any(self._reaches_past(source, k) for source in sources))
+        filters += [named(k.column).is_between(k.low, k.high) for k in ranges]
+        self.applied = [*early, *(keys := [k for k in keys if k.is_selective])]
         for source in sources:
             for span in (span for span in spans[source] if span.parts):
-                read = partial(span.read, empty, given, filters, self.options.skip_bad_rows)
+                read = partial(span.read, empty, given, filters, keys, self.options.skip_bad_rows)
                 pieces.append(Piece(source, read, span.size))
         return empty, pieces
+
+    def _reaches_past(self, source: Source, keys: KeyFilter) -> bool:
+        """Whether it has a part that lies wholly outside the keys' range. Otherwise testing that is time lost."""
+        bounds = self._files[source].bounds(keys.column)
+        return any(high < keys.low or keys.high < low for low, high in bounds)
 
     def _spans(self, source: Source, names: list[str], request: Request, distant: list[int]) -> list[_Span]:
         """At least one, and with at least one column, so that the rows can be counted."""

@@ -40,6 +40,10 @@ class Container(ABC):
     def tables(self, parts: range, columns: list[int], rows: int) -> Iterator[Any]:
         """Arrow data from these parts, if possible no more than `rows` at once."""
 
+    def bounds(self, column: str) -> list[tuple[Any, Any]]:
+        """The least and the greatest integer in each part that states them. The file may have been closed."""
+        return []
+
     def has_wide_times(self) -> bool:
         """Whether it stores times in more than the 64 bits of nanoseconds that Arrow reads them as."""
         return False
@@ -85,6 +89,14 @@ class ParquetFile(Container):
         groups = map(self._reader.metadata.row_group, range(self._reader.num_row_groups))
         # The stated size is after encoding, which can leave a few bits of a value.
         return [Part(g.num_rows, max(g.total_byte_size, 8 * g.num_rows * g.num_columns)) for g in groups]
+
+    def bounds(self, column: str) -> list[tuple[Any, Any]]:
+        facts = self._reader.metadata
+        places = [at for at in range(facts.num_columns) if facts.schema.column(at).path == column]
+        stated = (
+            facts.row_group(group).column(at).statistics for at in places for group in range(facts.num_row_groups)
+        )
+        return [(each.min, each.max) for each in stated if each and each.has_min_max and type(each.min) is int]
 
     def tables(self, parts: range, columns: list[int], rows: int) -> Iterator[Any]:
         names = self._names(columns)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from functools import cached_property, partial
 
 import polars as pl
@@ -37,6 +38,9 @@ class Delimited(Format):
     @cached_property
     def _layouts(self) -> dict[Source, Layout]:
         return {source: layout for source in self.sources if (layout := find_layout(source, self.options))}
+
+    def use_copies(self, copies: Mapping[Source, Source]) -> None:
+        self._layouts = {copies.get(source, source): layout for source, layout in self._layouts.items()}
 
     def columns(self) -> list[str]:
         names = {source: [name for name in layout.names if name] for source, layout in self._layouts.items()}

@@ -13,7 +13,6 @@ from dataclasses import dataclass
 from typing import Any, BinaryIO
 
 import polars as pl
-from polars.io.plugins import register_io_source
 
 from ..errors import InputError, unknown, warn
 from ..imports.extras import require
@@ -23,8 +22,10 @@ from ..io.paths import PathLike, shown
 from ..io.workbooks import write_workbook
 from ..operators.frames import Frames, gathered
 from ..operators.python_values import PYTHON_YEARS, TEXT_YEARS, check_times, rows_of
+from ..operators.structure import first_line
 from ..shuffle.spills import Batch
 from .csv_text import announces_null_rows, header_line, row_lines
+from .parquet_pieces import encode_piece
 from .storable import json_of_records, storable
 
 ROW_GROUP = 8 << 20
@@ -127,19 +128,12 @@ class Encoder:
         for batch in itertools.chain([first], batches):
             file.write(self.encode(batch))
 
-    def write_with_threads(self, frames: Frames, file: BinaryIO) -> None:
-        """For the driver, which has every core to itself. Polars encodes row groups side by side."""
-        first = next(frames)
-        frames = itertools.chain([first], frames)
-        # Polars would put its own words around a refusal of ours.
-        if self.format != "parquet" or not first.width or storable(first.clear(), "parquet").dtypes != first.dtypes:
-            return self.write(frames, file)
-        source = register_io_source(lambda *hints: frames, schema=first.schema)
-        compression: Any = self.compression or INNER_COMPRESSIONS["parquet"][0]
+    def piece(self, frame: pl.DataFrame) -> tuple[bytes, bytes]:
+        """Of one Parquet file."""
         try:
-            source.sink_parquet(file, compression=compression)
+            return encode_piece(storable(frame, "parquet"), self.compression or INNER_COMPRESSIONS["parquet"][0])
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-            raise OSError(str(error).partition("\n")[0]) from None
+            raise InputError(f"this table cannot be written as parquet: {first_line(error)}") from None
 
     def _write_columnar(self, frames: Frames, file: BinaryIO) -> None:
         import pyarrow as pa

@@ -39,6 +39,7 @@ TABLES: dict[str, type[Format]] = {
     "orc": Orc,
     "arrow": Arrow,
 }
+WORTH_UNPACKING = 16 << 20
 FORMATS: dict[str, type[Format]] = {**TABLES, "text": Text, "access_log": AccessLog}
 
 
@@ -89,7 +90,7 @@ class Files:
         return isinstance(self._format, Columnar)
 
     @property
-    def applied(self) -> Sequence[pl.Expr]:
+    def applied(self) -> Sequence[Any]:
         return self._format.applied
 
     def _common_format(self) -> str:
@@ -122,9 +123,20 @@ class Files:
         check_columns(self._given, names)
         return list(self._known) if set(self._known) == set(names) else names
 
+    def _unpack(self, request: Request) -> None:
+        """A compressed file cannot be split. So one task unpacks a large one into scratch, and then all parse it."""
+        least = max(4 * request.split_size, WORTH_UNPACKING)
+        large = [source for source in self.sources if not source.splittable and source.expanded_size > least]
+        if large and not self.is_columnar:
+            copies = request.run_stage("unpack", Source.unpacked, [(each, request.budget.scratch) for each in large])
+            new = dict(zip(large, copies, strict=True))
+            self.sources = [new.get(source, source) for source in self.sources]
+            self._format.use_copies(new)
+
     def open(self, request: Request) -> tuple[pl.DataFrame | None, list[Piece]]:
         if not self.sources:
             return pl.DataFrame(schema=self._known) if self.format_name != "text" else None, []
+        self._unpack(request)
         empty, pieces = self._format.open(request)
         if empty is None:
             return None, pieces

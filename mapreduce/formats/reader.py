@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
@@ -15,6 +15,7 @@ from ..execution.budget import Budget
 from ..execution.metrics import running
 from ..io.sources import Source
 from ..io.splits import BadLine, Split
+from ..operators.key_filters import KeyFilter
 
 SKIP_ADVICE = 'Pass on_error="skip" to leave such rows out.'
 
@@ -40,7 +41,7 @@ class Request:
     split_size: int
     budget: Budget
     run_stage: Callable[[str, Callable[..., Any], list[tuple[Any, ...]]], list[Any]]  # for a first pass
-    ranges: Sequence[pl.Expr] = ()  # each is on one column of integers; a row outside it may be left out
+    keys: Sequence[KeyFilter] = ()  # likewise
 
     def choose(self, names: Sequence[str]) -> list[str]:
         """Never none, so that the rows can still be counted."""
@@ -56,10 +57,14 @@ class Piece(NamedTuple):
 
 
 class Format(ABC):
-    applied: Sequence[pl.Expr] = ()  # the filters of the last request that every row of its pieces has passed
+    applied: Sequence[pl.Expr | KeyFilter] = ()  # those of the last request that every row of its pieces has passed
 
     def __init__(self, sources: list[Source], options: Options) -> None:
         self.sources, self.options = sources, options
+
+    def use_copies(self, copies: Mapping[Source, Source]) -> None:
+        """With the same text."""
+        self.sources = [copies.get(source, source) for source in self.sources]
 
     @abstractmethod
     def columns(self) -> list[str] | None:

@@ -74,6 +74,12 @@ class Source:
         with self.open_raw() as file:
             return replace(self, content=_copy(file, scratch))
 
+    def unpacked(self, scratch: str) -> Source:
+        """A copy that can be split."""
+        with self.open() as file:
+            copy = _copy(file, scratch)
+        return replace(self, content=copy, size=copy.size, compression=None, encoding="utf-8")
+
     @contextmanager
     def open(self) -> Iterator[Any]:
         """A file with `read`, and `seek` if the source is splittable."""

@@ -39,26 +39,34 @@ class Grouping:
         if not self.merges or not len(frame):
             return frame.unique(maintain_order=True)
         sums = {name for name, how in self.merges if how == "sum"}
-        narrow = frame_of(_narrowed(column) if column.name in sums else column for column in frame)
-        for name, how in self.merges:
-            if how == "sum":
-                _refuse_overflow(narrow, self.keys, name)
-        if len(self.keys) == 1 and (found := dense.reduce(narrow, self.keys[0], self.merges)) is not None:
-            return _widened(found, frame)
-        plain_keys = all(_is_plain(narrow[key].dtype) or narrow[key].dtype == pl.String for key in self.keys)
-        plain_values = (
-            _is_plain(narrow[n].dtype) or (narrow[n].dtype, how) == (pl.Float64(), "sum") for n, how in self.merges
-        )
-        if self.keys and plain_keys and all(plain_values) and all(how in dense.FOLDS for _, how in self.merges):
-            # Arrow is several times faster than Polars here, and adds floats in the order of the rows.
-            table = narrow.to_arrow(compat_level=pl.CompatLevel.oldest())
-            groups = table.rename_columns([f"c{at}" for at in range(frame.width)])
-            place = {name: f"c{at}" for at, name in enumerate(frame.columns)}
-            groups = groups.group_by([place[key] for key in self.keys], use_threads=False)
-            groups = groups.aggregate([(place[name], how) for name, how in self.merges])
-            found = pl.DataFrame(groups.rename_columns([*self.keys, *(name for name, _ in self.merges)]))
-            return _widened(found, frame)
+        are_numbers = bool(self.keys) and all(_is_plain(frame[key].dtype) for key in self.keys)
+        is_sorted = are_numbers and len(self.keys) == 1 and frame[self.keys[0]].is_sorted()
+        has_nulls = any(column.null_count() for column in frame)
+        # Polars is the fastest for text, and for runs of a key beside nulls, but not at adding floats in their order.
+        if (are_numbers and not (is_sorted and has_nulls)) or any(frame[name].dtype.is_float() for name in sums):
+            narrow = frame_of(_narrowed(column) if column.name in sums else column for column in frame)
+            if (found := self._reduce_numbers(narrow)) is not None:
+                return _widened(found, frame)
+        for name in sums:
+            _refuse_overflow(frame, self.keys, name)
+        frame = frame.with_columns(frame[self.keys[0]].set_sorted()) if is_sorted else frame
         return conform(_in_polars(frame, self.keys, self.merged(frame)), frame.clear())
+
+    def _reduce_numbers(self, frame: pl.DataFrame) -> pl.DataFrame | None:
+        if len(self.keys) == 1 and (found := dense.reduce(frame, self.keys[0], self.merges)) is not None:
+            return found
+        plain_keys = all(_is_plain(frame[key].dtype) or frame[key].dtype == pl.String for key in self.keys)
+        plain_values = (
+            how in dense.FOLDS and (_is_plain(frame[n].dtype) or (frame[n].dtype, how) == (pl.Float64(), "sum"))
+            for n, how in self.merges
+        )
+        if not (self.keys and plain_keys and all(plain_values)):
+            return None
+        place = {name: f"c{at}" for at, name in enumerate(frame.columns)}
+        table = frame_of(c.alias(place[c.name]) for c in frame).to_arrow(compat_level=pl.CompatLevel.oldest())
+        groups = table.group_by([place[key] for key in self.keys], use_threads=False)
+        groups = groups.aggregate([(place[name], how) for name, how in self.merges])
+        return pl.DataFrame(groups.rename_columns([*self.keys, *(name for name, _ in self.merges)]))
 
     def merged(self, frame: pl.DataFrame) -> list[pl.Expr]:
         return [_merged(frame[name], how) for name, how in self.merges]
@@ -131,8 +139,10 @@ def _refuse_overflow(frame: pl.DataFrame, keys: tuple[str, ...], name: str) -> N
     """For the types that have no wider one to be summed in. Polars would wrap around."""
     dtype = frame[name].dtype
     if dtype.base_type() in LARGEST_SUMS:
-        sizes, most = frame[name].to_physical().cast(pl.Float64).abs(), LARGEST_SUMS[dtype.base_type()]
-        if sizes.sum() >= most:
+        values, most = frame[name].to_physical(), LARGEST_SUMS[dtype.base_type()]
+        ends: list[Any] = [values.min() or 0, values.max() or 0]
+        if max(map(abs, ends)) * len(values) >= most:
+            sizes = values.cast(pl.Float64).abs()
             totals = frame.with_columns(sizes).select((pl.col(name).sum().over(keys or pl.lit(0)) >= most).any())
             if totals.item():
                 raise ProgramError(f"a sum of {dtype} overflows: cast the column to a float")
@@ -147,7 +157,7 @@ def _merged(column: pl.Series, how: str) -> pl.Expr:
     if how == "sum":
         # Polars' own sum of floats depends on its threads, and differs from run to run.
         total = values.cum_sum().forward_fill().last() if column.dtype.is_float() else values.sum()
-        return pl.when(values.count() > 0).then(total)
+        return pl.when(values.count() > 0).then(total) if column.null_count() or not len(column) else total
     return values.min() if how == "min" else values.nan_max() if column.dtype.is_float() else values.max()
 
 
@@ -209,18 +219,18 @@ def one_row_for_each(keys: Sequence[str], distinct: Sequence[str], frames: Frame
         yield pl.concat([frame.drop(distinct), *own_rows], how="diagonal")
 
 
-def finish(keys: Sequence[str], results: dict[str, tuple[str, str]], frames: Frames) -> Frames:
-    """From merged partial results to the named ones. Each is a function, and the stem of its columns."""
+def finish(keys: Sequence[str], results: dict[str, tuple[str, ...]], frames: Frames) -> Frames:
+    """From merged partial results to the named ones. Each is a function, and its columns."""
     for frame in frames:
         if not keys and not len(frame):
             frame = frame.clear(1)  # SQL gives a row even for no rows
         columns = [frame[key] for key in keys]
-        for name, (function, stem) in results.items():
-            column = frame[stem]  # of a result that was made from whole groups, the function is "whole"
+        for name, (function, stem, *more) in results.items():
+            column = frame[stem]
             if function in ("count", "count_distinct"):
                 column = column.fill_null(0)
             elif function == "mean":
-                column = (column if column.dtype == pl.Duration else column.cast(pl.Float64)) / frame[f"{stem} count"]
+                column = (column if column.dtype == pl.Duration else column.cast(pl.Float64)) / frame[more[0]]
             columns.append(column.alias(name))
         yield pl.DataFrame(columns)
 

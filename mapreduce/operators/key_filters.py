@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -31,13 +32,30 @@ class KeyFilter:
     share: float = 0.25  # of the rows that may get through, at a guess
     may_give_up: bool = True  # not below a group, which must lose all of its rows or none
 
+    def __str__(self) -> str:
+        return f"filter {self.column} by the other side's keys"
+
     def fits(self, dtype: Any) -> bool:
         return bool(dtype == self.dtype or (_is_small_integer(dtype) and self.low is not None))
 
     @property
-    def ranges(self) -> list[pl.Expr]:
-        """For a reader that can pass over parts of a file."""
-        return [] if self.low is None else [named(self.column).is_between(self.low, self.high)]
+    def is_selective(self) -> bool:
+        """So that a reader gains by decoding the other columns only for the rows that get through."""
+        return self.bits is not None and not self.is_hashed and self.share < 0.3
+
+    def test(self) -> Callable[[pl.Series], pl.Series]:
+        if self.bits is None:
+            return lambda keys: keys.cast(pl.Int64).is_between(self.low, self.high)
+        bits = self.bits.load().to_series()
+        if self.is_hashed or len(bits) > FEWEST_BITS:
+            return lambda keys: bits.gather(_slots(keys, self, len(bits)))
+        flags, before = bits.to_numpy(), (self.low or 0) - 1  # a byte for each is three times as fast
+        return lambda keys: pl.Series(
+            flags.take(keys.cast(pl.Int64).fill_null(before).to_numpy() - before, mode="clip")
+        )
+
+    def predicate(self) -> pl.Expr:
+        return named(self.column).map_batches(self.test(), pl.Boolean, is_elementwise=True)
 
 
 def _is_small_integer(dtype: Any) -> bool:
@@ -65,9 +83,8 @@ def filters_of(
     for keys in (column.drop_nulls() for column in table):
         own = KeyFilter(keys.name, keys.dtype, is_hashed=True)
         size = min(1 << (BITS_FOR_A_KEY * len(keys)).bit_length(), 1 << memory.bit_length() - 1, 1 << 30)
-        low, high = (
-            (int(end) for end in (keys.min(), keys.max())) if _is_small_integer(keys.dtype) and len(keys) else (0, -1)
-        )  # type: ignore[arg-type]
+        ends: Any = (keys.min(), keys.max()) if _is_small_integer(keys.dtype) and len(keys) else (0, -1)
+        low, high = ends
         if low <= high:
             is_close = high - low < max(size, min(FEWEST_BITS, memory)) and -(2**63) < low <= high < 2**63 - 1
             own, size = replace(own, low=low, high=high, is_hashed=not is_close), high - low + 3 if is_close else size
@@ -81,15 +98,9 @@ def filters_of(
 
 
 def keep_rows(own: KeyFilter, frames: Frames) -> Frames:
-    bits, seen, kept = None, 0, 0
+    test, seen, kept = functools.cache(own.test), 0, 0
     for frame in frames:
         if len(frame) and not (own.may_give_up and seen > 10_000 and kept > WORTH_GOING_ON * seen):
-            keys = frame[own.column]
-            if own.bits is None:
-                chosen = keys.cast(pl.Int64).is_between(own.low, own.high)  # type: ignore[arg-type]
-            else:
-                bits = own.bits.load().to_series() if bits is None else bits
-                chosen = bits.gather(_slots(keys, own, len(bits)))
-            seen, frame = seen + len(frame), frame.filter(chosen)
+            seen, frame = seen + len(frame), frame.filter(test()(frame[own.column]))
             kept += len(frame)
         yield frame

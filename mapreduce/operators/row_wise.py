@@ -78,7 +78,7 @@ COLLECTIONS = {
 
 MANY_ROWS = "looks at more than one row, and a task sees only some of them"
 _REFUSED = {
-    f"{MANY_ROWS}\nUse agg or group_by(...).agg(...). To put the result beside each row, add .over(keys).": _names(
+    f"{MANY_ROWS}\nUse group_by(...).agg(...), or add .over(keys) to put the result beside each row.": _names(
         """ApproxNUnique ApproxQuantile Correlation Entropy Hist Kurtosis Len MaxBy MinBy NullCount Over Product
         Quantile Skew""",
         Agg="Count Implode Item Max Mean Median Min NUnique Std Sum Var",

@@ -52,7 +52,7 @@ def _others(frame: pl.DataFrame, row: pl.DataFrame, keys: tuple[str, ...]) -> in
 
 
 def shown(expressions: Sequence[pl.Expr]) -> str:
-    return printable(", ".join(str(each.meta.undo_aliases()) for each in expressions), 200)
+    return printable(", ".join(str(each.meta.undo_aliases()) for each in expressions), 100)
 
 
 @dataclass(frozen=True, eq=False)

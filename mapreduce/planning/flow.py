@@ -117,5 +117,7 @@ def _concatenated(tasks: Sequence[Task]) -> Iterator[Batch]:
     return itertools.chain.from_iterable(task() for task in tasks)
 
 
-def in_one_task(flow: Flow) -> Flow:
-    return replace(flow.scattered(), tasks=[Task(partial(_concatenated, flow.tasks))])
+def in_fewer_tasks(flow: Flow, most: int) -> Flow:
+    step = -(-len(flow.tasks) // most)
+    tasks = [Task(partial(_concatenated, flow.tasks[at : at + step])) for at in range(0, len(flow.tasks), step)]
+    return replace(flow.scattered(), tasks=tasks)

@@ -6,13 +6,14 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import polars as pl
 
 from ..errors import InputError, brief
 from ..operators import aggregations, grouping
 from ..operators.aggregations import Aggregate
-from ..operators.expressions import Prepared, evaluating, inputs, names_made, outputs, parse
+from ..operators.expressions import Prepared, calls_python, evaluating, inputs, names_made, outputs, parse
 from ..operators.grouping import Grouping, Picking
 from ..operators.nesting import OWN
 from ..operators.rewriting import named, one_for_each, pinned
@@ -40,16 +41,16 @@ def group_by(job: Job, node: nodes.Group, flow: Flow) -> Flow:
     for name in (name for name, count in Counter([*names, *found.names]).items() if count > 1):
         fault = "is both a key and a result" if name in names else "names two results: give one another name"
         raise InputError(f"{brief(name)} {fault}")
-    stems = {term.name: f"result {at}{OWN}" for at, term in enumerate(found.terms)}
-    values = [(pl.lit(1) if term.column is None else term.column, stems[term.name]) for term in found.terms]
-    operands = parse((), {stem: value for value, stem in values})
+    terms = [each for term in found.terms for each in _parts_of(term)]
+    stems = _stems(terms)
+    operands = parse((), {stems[term.name]: pl.lit(1) if term.column is None else term.column for term in terms})
     if found.whole:
         flow, own_keys = reshaping.with_keys(reshaping.computed(flow, operands, True), keys)
     else:
         flow, own_keys = reshaping.computed(flow, [*keys, *operands], False), tuple(names)
     types = dict.fromkeys(stems.values(), pl.Null()) if flow.empty is None else flow.empty.schema
-    partials, merges, distinct = _partials(found.terms, stems, types)
-    results = {term.name: (term.function, stems[term.name]) for term in found.terms}
+    partials, merges, distinct = _partials({stems[term.name]: term for term in reversed(terms)}, types)
+    results = {term.name: (term.function, *(stems[each.name] for each in _parts_of(term))) for term in found.terms}
     if found.whole:
         flow = reshaping.computed(flow, partials, True)
         flow, made = _with_whole_groups(job, flow, Grouping(own_keys, tuple(merges.items())), found.whole, distinct)
@@ -59,33 +60,40 @@ def group_by(job: Job, node: nodes.Group, flow: Flow) -> Flow:
         flow = reshaping.computed(flow, [*map(named, names), *partials], False)
         flow = _in_two_steps(job, flow, tuple(names), merges, distinct)
     flow = flow.then("", partial(grouping.finish, names, results), form="rows")
-    flow = _narrow_sums(job, flow, {name: types[stem] for name, (how, stem) in results.items() if how == "sum"})
+    flow = _narrow_sums(job, flow, {name: types[stem] for name, (how, stem, *_) in results.items() if how == "sum"})
     if all(isinstance(result, Aggregate) for result in node.results):
         return flow
     return reshaping.computed(flow, [*map(named, names), *found.formulas], False)
 
 
-def _partials(
-    terms: Sequence[Aggregate], stems: Mapping[str, str], types: Mapping[str, pl.DataType]
-) -> tuple[list[pl.Expr], dict[str, str], list[str]]:
+def _parts_of(term: Aggregate) -> list[Aggregate]:
+    is_mean = term.function == "mean"
+    return [replace(term, function="sum"), Aggregate("count", term.column, f"{term.name}{OWN}")] if is_mean else [term]
+
+
+def _stems(terms: Sequence[Aggregate]) -> dict[str, str]:
+    """The column that holds each on its way. Those that are alike share one."""
+    found: dict[Any, str] = {}
+
+    def stem(term: Aggregate) -> str:
+        is_comparable = isinstance(term.column, pl.Expr) and not calls_python([term.column])
+        operand = term.column.meta.serialize() if is_comparable else id(term.column)  # type: ignore[union-attr]
+        return found.setdefault((term.function, operand), f"result {len(found)}{OWN}")
+
+    return {term.name: stem(term) for term in terms}
+
+
+def _partials(terms: Mapping[str, Aggregate], types: Any) -> tuple[list[pl.Expr], dict[str, str], list[str]]:
     """What each row gives, how each of those columns merges, and those whose different values are counted instead."""
-    partials, merges, distinct = [], {}, []
-    for term in terms:
-        stem, function = stems[term.name], term.function
-        if function in ("count", "mean"):
-            counter = stem if function == "count" else f"{stem} count"
-            partials.append(pl.col(stem).is_not_null().cast(pl.Int64).alias(counter))
-            merges[counter] = "sum"
-        if function in ("sum", "mean"):
-            partials.append(grouping.summable(term.name, stem, types[stem]))
-            merges[stem] = "sum"
-        elif function == "count_distinct":
-            partials.append(pl.col(stem))
-            distinct.append(stem)
-        elif function != "count":
-            partials.append(pl.col(stem))
-            merges[stem] = function
-    return partials, merges, distinct
+    partials = []
+    for stem, term in terms.items():
+        if term.function == "count":
+            partials.append(pl.col(stem).is_not_null().cast(pl.Int64))
+        else:
+            partials.append(grouping.summable(term.name, stem, types[stem]) if term.function == "sum" else pl.col(stem))
+    merges = {stem: "sum" if term.function == "count" else term.function for stem, term in terms.items()}
+    distinct = [stem for stem, function in merges.items() if function == "count_distinct"]
+    return partials, {stem: function for stem, function in merges.items() if stem not in distinct}, distinct
 
 
 def _in_two_steps(job: Job, flow: Flow, keys: tuple[str, ...], merges: dict[str, str], distinct: list[str]) -> Flow:

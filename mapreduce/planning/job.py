@@ -24,7 +24,7 @@ from ..operators.tabulating import form_of, to_frame
 from ..operators.types import TypeClash
 from ..shuffle.map_output import chunks_by_partition
 from ..shuffle.spills import Batch, Chunk, Spill
-from .flow import Flow, Stored, Task, in_one_task, in_own_words, reading
+from .flow import Flow, Stored, Task, in_fewer_tasks, in_own_words, reading
 
 Sink = Callable[[Spill, Iterator[Batch]], Any]
 SAMPLED_TASKS, SAMPLED_ROWS = 32, 1000
@@ -189,7 +189,7 @@ class Job:
     def shuffle(self, flow: Flow, partitioner: Partitioner, how: str) -> tuple[Flow, list[Any]]:
         """Gives the partitions, and each task's findings."""
         if type(partitioner) in (Partitioner, ByHash) and partitioner.count == 1 and flow.is_stored:
-            return in_one_task(flow), []
+            return in_fewer_tasks(flow, 1), []
         ending = f"shuffle {how}, to {partitioner.count} partition{'s' * (partitioner.count > 1)}"
         results = self.run(flow, ending, partial(scatter, partitioner, self.budget), shuffles=True)
         chunks = chunks_by_partition([output for output, _ in results], 0, partitioner.count)
@@ -204,7 +204,7 @@ class Job:
         partitioner = ByHash(count or self.partitions_for(flow.size), keys) if keys else Partitioner(1)
         shuffled, _ = self.shuffle(flow, partitioner, f"by {', '.join(keys)}" if keys else "all")
         if keys and count is None and shuffled.size < SMALLEST_PARTITION:  # the guess was too high
-            shuffled, partitioner = in_one_task(shuffled), ByHash(1, keys)
+            shuffled, partitioner = in_fewer_tasks(shuffled, 1), ByHash(1, keys)
         return replace(shuffled, keys=keys, partitioner=partitioner)
 
     def sample(self, flow: Flow, columns: tuple[str, ...]) -> pl.DataFrame | None:

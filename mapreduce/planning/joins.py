@@ -27,8 +27,8 @@ from ..operators.rewriting import named
 from ..operators.types import TypeClash, is_text
 from . import nodes
 from .columns import right_names
-from .flow import Flow, Task, in_one_task
-from .job import Job
+from .flow import Flow, Task, in_fewer_tasks
+from .job import SMALLEST_PARTITION, Job
 from .reshaping import only, renamed
 from .sides import common_columns
 
@@ -98,10 +98,9 @@ def _prepare(job: Job, node: nodes.Join, left: Flow, right: Flow, names: dict[st
     how = Joining(keys, node.how, pl.DataFrame(), job.budget)
     if left.empty is None or right.empty is None:
         return Sides(how, replace(left, empty=None), right)
-    if keys_only:
-        right, names = only(right, node.right_keys), {}
-    elif names is None:
-        names = right_names(left.empty.columns, right.empty.columns, node.right_keys)
+    if names is None:
+        names = {} if keys_only else right_names(left.empty.columns, right.empty.columns, node.right_keys)
+    right = only(right, {*names, *node.right_keys})
     right = renamed(right, names | dict(zip(node.right_keys, keys, strict=True)))
     types = {}
     for key in keys:
@@ -117,7 +116,7 @@ def _prepare(job: Job, node: nodes.Join, left: Flow, right: Flow, names: dict[st
     def prepared(flow: Flow, kept: bool, only_keys: bool) -> Flow:
         assert flow.empty is not None
         for key in set(flow.keys or ()) & types.keys():
-            own = flow.empty[key].dtype  # type: ignore[index]
+            own = flow.empty[key].dtype
             if own != types[key] and not (_is_bucketed(flow, keys) and _keeps_buckets(own, types[key])):
                 flow = flow.scattered()
         return flow.then("", partial(joining.prepare, types, not kept, only_keys), is_stored=flow.is_stored)
@@ -252,11 +251,13 @@ def _forced_broadcast(job: Job, sides: Sides) -> Flow:
 
 
 def _whole(flow: Flow) -> Task:
-    return in_one_task(flow).tasks[0]
+    return in_fewer_tasks(flow, 1).tasks[0]
 
 
 def _broadcast(job: Job, sides: Sides) -> Flow:
     how, left, small = sides.how, sides.left, _whole(sides.right)
+    if left.is_stored and not left.keys:  # no task should spend longer on the small side than on its own rows
+        left = in_fewer_tasks(left, max(left.size // max(sides.right.size, SMALLEST_PARTITION), 1))
 
     def probing(flow: Flow, kind: Joining, table: Task, label: str) -> Flow:
         return flow.then(
@@ -267,7 +268,7 @@ def _broadcast(job: Job, sides: Sides) -> Flow:
     if not how.keeps_right or len(left.tasks) == 1:
         return _result(sides, probing(left.scattered() if how.keeps_right else left, how, small, label))
     job.explain("no one task can tell which broadcast rows are unmatched, so a further stage finds the matched keys")
-    left = job.repeatable(left)
+    left = job.stored(left)
     matched = probing(left, replace(how, how="inner" if how.how == "right" else "left"), small, label)
     keys = left.then("", partial(keep_columns, how.keys))
     keys = probing(

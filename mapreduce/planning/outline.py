@@ -17,7 +17,7 @@ from . import nodes
 from .columns import Names, columns_of, references, right_names
 
 Needed = set[str] | None  # None is every column
-SHARE = 0.25  # of its rows that a condition or a grouping leaves, at a guess
+SHARE = 0.25  # of its rows that a condition leaves, at a guess
 
 
 class Guess(NamedTuple):
@@ -182,7 +182,7 @@ class Outline:
             case nodes.Group(keys=[]) | nodes.Limit() | nodes.Sort(limit=int()):
                 return Guess(given[0].whole, given[0].share * SHARE**5)
             case nodes.Group() | nodes.Distinct():
-                return Guess(given[0].whole * SHARE, given[0].share)
+                return Guess(given[0].whole / 2, given[0].share)
             case nodes.Sample():
                 return Guess(given[0].whole, given[0].share * node.fraction)
         return given[0]

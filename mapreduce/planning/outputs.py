@@ -15,13 +15,14 @@ import polars as pl
 
 from ..errors import InputError, brief
 from ..formats.csv_text import has_null_rows
-from ..formats.encoders import Encoder
+from ..formats.encoders import ROW_GROUP, Encoder
+from ..formats.parquet_pieces import join_pieces
 from ..formats.text_types import cast_to
 from ..io.finding import NULL_FOLDER
 from ..io.local import sync
 from ..io.paths import PathLike
 from ..operators.conversion import convert, refuse
-from ..operators.frames import Frames
+from ..operators.frames import Frames, gathered
 from ..operators.partitioning import ByBucket
 from ..operators.python_values import TEXT_YEARS, check_times
 from ..operators.sorting import Order, sort
@@ -45,11 +46,20 @@ def _encode(encoder: Encoder, spill: Spill, batches: Iterator[Batch]) -> list[tu
     ]
 
 
+def _encode_pieces(encoder: Encoder, spill: Spill, frames: Frames) -> list[tuple[Chunk, bytes]]:
+    pieces = map(encoder.piece, filter(len, gathered(frames, ROW_GROUP)))
+    return [(spill.write(pages), footer) for pages, footer in pieces]
+
+
 def one_file(job: Job, flow: Flow, encoder: Encoder) -> Callable[[BinaryIO], None]:
     """Run the stage, and give a function that joins its parts in a file."""
+    if encoder.format == "parquet" and flow.empty is not None and flow.empty.width:
+        of_nothing = encoder.piece(flow.empty)
+        pieces = [each for own in job.run(flow, "write parquet", partial(_encode_pieces, encoder)) for each in own]
+        return partial(join_pieces, ((pages.load(), footer) for pages, footer in pieces) if pieces else [of_nothing])
     if not encoder.is_text:
         stored = job.store(flow, f"write {encoder.format}")
-        return partial(encoder.write_with_threads, itertools.chain.from_iterable(task() for task in stored.tasks))
+        return partial(encoder.write, itertools.chain.from_iterable(task() for task in stored.tasks))
     parts = job.run(flow, f"write {encoder.format}", partial(_encode, encoder))
 
     def join(file: BinaryIO) -> None:

@@ -95,7 +95,7 @@ class Planner:
         flow = self.as_table(flow) if late.filters else flow
         if not flow.is_table or flow.has_no_columns:
             return flow
-        for own in late.keys:
+        for own in sorted(late.keys, key=lambda own: own.share):
             flow = reshaping.by_keys(flow, own)
         if late.filters:
             expressions.check_columns(late.filters, None if flow.empty is None else flow.empty.columns)

@@ -77,7 +77,7 @@ def compute(job: Job, flow: Flow, given: Sequence[pl.Expr], keep_others: bool) -
 
 
 def by_keys(flow: Flow, own: KeyFilter) -> Flow:
-    label = f"filter {own.column} by the other side's keys"
+    label = str(own)
     if own.dtype is None:
         return flow.then(label, iter, empty=flow.empty)
     if flow.empty is None or own.column not in flow.empty or not own.fits(flow.empty[own.column].dtype):

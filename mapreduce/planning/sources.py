@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -58,9 +57,9 @@ def _split_size(total: int) -> int:
 
 def scan(job: Job, files: Files, columns: set[str] | None, given: Conditions) -> tuple[Flow, Conditions]:
     """Also gives the conditions that the reader has left."""
-    filters, ranges = given.filters, [each for own in given.keys for each in own.ranges]
+    filters, keys = given.filters, sorted(given.keys, key=lambda own: own.share)
     size = _split_size(sum(source.expanded_size for source in files.sources))
-    empty, pieces = files.open(Request(columns, filters, size, job.budget, job.inspect, ranges))
+    empty, pieces = files.open(Request(columns, filters, size, job.budget, job.inspect, keys))
     total, manifest = sum(piece.size for piece in pieces), files.manifest
     label = f"read {files.sources[0].name if len(files.sources) == 1 else f'{len(files.sources)} files'}"
     if empty is not None and len(empty.columns) < len(files.columns() or ()):
@@ -73,7 +72,10 @@ def scan(job: Job, files: Files, columns: set[str] | None, given: Conditions) ->
         groups = [[piece for piece in pieces if piece.source is source] for source in files.sources]
         layout = {"keys": (manifest.key,), "partitioner": ByBucket(len(groups), (manifest.key,)), "is_sorted": True}
     tasks = [Task(partial(_read_pieces, [piece.read for piece in group], empty)) for group in groups]
-    late = replace(given, filters=tuple(each for each in filters if not any(each is done for done in files.applied)))
+    applied = set(map(id, files.applied))
+    for own in (own for own in keys if id(own) in applied):
+        label, total = f"{label} → {own}", int(total * max(own.share, 1 / 16))
+    late = Conditions(tuple(f for f in filters if id(f) not in applied), tuple(k for k in keys if id(k) not in applied))
     return Flow(tasks, total, label, empty is not None, empty, repeatable=True, **layout), late
 
 
