@@ -11,7 +11,7 @@ from pathlib import Path
 from . import measuring
 
 SUITES = ("engine", "algorithms", "library", "end_to_end", "iterations", "storage", "tables", "classic", "faults")
-SUITES += ("analytics", "rich", "graph_formats", "cluster")
+SUITES += ("analytics", "tpch", "rich", "graph_formats", "cluster")
 PACKAGES = ("numpy", "scipy", "polars", "pyarrow", "llvmlite", "duckdb", "mrjob", "pyspark")
 PACKAGES += ("python-graphblas", "networkit", "igraph", "rustworkx", "networkx", "ray")
 

@@ -71,8 +71,11 @@ class Chain:
         """Each edge of a sender, with its columns. Files are joined on the map side, if the senders fit there."""
         budget = self._options.get("memory")  # a default that varied with the workers would vary the bits
         fits = 64 * self._graph.num_vertices < (parse_size(budget) if budget else usable_memory() // 16)
-        broadcast = self._engine == "mapreduce" and fits
-        return edges.join(senders, on="id", strategy="broadcast" if broadcast else "partitioned_hash")
+        return self.join(edges, senders, "inner", "broadcast" if fits else "partitioned_hash")
+
+    def join(self, left: mr.Dataset, right: mr.Dataset, how: str, in_files: str = "partitioned_hash") -> mr.Dataset:
+        """Dataflow leaves the strategy to the planner, as a user's job would."""
+        return left.join(right, on="id", how=how, strategy="auto" if self._engine == "dataflow" else in_files)
 
     def _count(self, report: Any) -> None:
         self._retries += report.retries

@@ -44,7 +44,7 @@ def pagerank(
             share = pl.col("share") * pl.col("weight") if weighted else pl.col("share")
             received = sent.group_by(id="target").agg(received=mr.sum(share))
             new = (1 - damping + damping * sums["lost"]) * restart + damping * pl.col("received").fill_null(0.0)
-            state = state.join(received, on="id", how="left", strategy="partitioned_hash")
+            state = chain.join(state, received, "left")
             state = state.select("id", *fixed, rank=new, change=(new - RANK).abs())
         return chain.result(
             state, "rank", float, "stopped" if settled else "halted" if iteration == rounds else "limit"

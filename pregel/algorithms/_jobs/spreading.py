@@ -27,7 +27,7 @@ def _spread(chain: Chain, edges: mr.Dataset, state: mr.Dataset, offer: pl.Expr) 
             break
         sent = chain.along_edges(edges, state.filter(FELL).select("id", offer=offer))
         best = sent.group_by(id="target").agg(offer=mr.min("offer"), offers=mr.count())
-        state = state.select("id", "value").join(best, on="id", how="left", strategy="partitioned_hash")
+        state = chain.join(state.select("id", "value"), best, "left")
         lower = (OFFER < VALUE).fill_null(OFFER.is_not_null())
         state = state.select("id", "offers", value=pl.when(lower).then(OFFER).otherwise(VALUE), fell=lower)
     return state, "limit" if sums["fell"] else "halted"
