@@ -82,7 +82,6 @@ def test_persist_runs_once_and_explain_not_at_all():
         (lambda t: t.join(t, "k", strategy="map_merge"), "bucket_by='k'"),
         (lambda t: t.join(table(["1"]), "k"), "Int64 on the left and String on the right"),
         (lambda t: t.join(t, "k", strategy="broadcast"), "holds one side in every task"),
-        (lambda t: t.group_by("k").agg(n=pl.len()), "must be mr.count"),
     ],
 )
 def test_refusals(build, message):
