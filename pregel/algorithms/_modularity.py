@@ -65,7 +65,7 @@ def _labels(graph: pregel.Graph, communities: Any) -> Any:
     """A number for each vertex, from 0 and below the number of vertices. A result on this graph often has those."""
     if isinstance(communities, pregel.Result) and communities.graph is graph:
         found = values_of(communities)
-        is_whole = isinstance(found, np.ndarray) and found.dtype == np.int64 and found.ndim == 1
+        is_whole = isinstance(found, np.ndarray) and found.dtype.kind in "iu" and found.ndim == 1
         if is_whole and 0 <= found.min(initial=0) <= found.max(initial=0) < graph.num_vertices:
             return found
     return _from_a_table(graph, communities)

@@ -18,26 +18,29 @@ from ._connected_components import merge_neighbours
 
 
 class Link(NamedTuple):
-    """The ends break ties, so that no cycle of equal edges is chosen."""
+    """The ends break ties, so that no cycle of equal edges is chosen. A loop stands for no edge."""
 
     weight: float
     low: pregel.Id
     high: pregel.Id
-    outside: pregel.Id  # the end that is not in the tree
+    tree: pregel.Id  # that it leads to; the vertex's own id once the round is over
 
 
-@pregel.program(value=list[Link], message=Link, combine="min")
+@pregel.program(value=Link, message=Link, combine="min", reads_values=True)
 def boruvka(v: pregel.Vertex, messages: Sequence[Link]) -> None:
-    """A value is the edges that the vertex took for its tree. One with no edge to another tree sleeps."""
+    """A value is an edge of the forest. A vertex with no edge to another tree sleeps."""
     if messages:
         take(v, messages[0])
-    if v.superstep == 0 or v.superstep % 2:
-        tree, weight, other = v.group_of(v.id), 0.0, v.id
+    elif v.superstep == 0 or v.superstep % 2:
+        tree, weight, other, beyond = v.group_of(v.id), 0.0, v.id, v.id
+        if v.value.tree != v.id:
+            settle(v, tree)
         for edge in v.out_edges:  # in order of their targets, which is that of their ends too
-            is_lighter = other == v.id or edge.weight < weight
-            if is_lighter and (v.group_of(edge.target) if v.superstep else edge.target) != tree:
-                weight, other = edge.weight, edge.target
-        link = Link(weight, min(v.id, other), max(v.id, other), other)
+            if other == v.id or edge.weight < weight:
+                theirs = v.group_of(edge.target) if v.superstep else edge.target
+                if theirs != tree:
+                    weight, other, beyond = edge.weight, edge.target, theirs
+        link = Link(weight, min(v.id, other), max(v.id, other), beyond)
         if other == v.id:
             v.vote_to_halt()
         elif v.superstep:
@@ -47,8 +50,18 @@ def boruvka(v: pregel.Vertex, messages: Sequence[Link]) -> None:
 
 
 def take(v: pregel.Vertex, link: Link) -> None:
-    v.value.append(link)
-    v.merge(link.outside)
+    v.value = link
+    v.merge(link.tree)
+
+
+def settle(v: pregel.Vertex, speaker: pregel.Id) -> None:
+    """Of trees that have merged, two took the same edge. One of them keeps the speaker's, which must make room."""
+    link = v.value
+    if speaker == v.id:
+        link = Link(0.0, v.id, v.id, v.id)
+    elif link.tree < v.id and v.value_of(link.tree).tree == v.id:
+        link = v.value_of(speaker)
+    v.value = Link(link.weight, link.low, link.high, v.id)
 
 
 def spanning_forest(graph: pregel.Graph, **options: Unpack[pregel.RunOptions]) -> pregel.Result:
@@ -80,7 +93,7 @@ def spanning_forest(graph: pregel.Graph, **options: Unpack[pregel.RunOptions]) -
     chain = Chain("spanning_forest", graph, options)
     whole = chain.same_vertices(graph.to_undirected(**chain.execution)) if graph.directed else graph
     table = chain.run(boruvka, whole).to_polars()
-    links = table["value"].explode().drop_nulls().struct.unnest().select(source="low", target="high", weight="weight")
+    links = table.select(source="low", target="high", weight="weight").filter(pl.col("source") != pl.col("target"))
     if data_of(graph).edge_attributes:
         taken = pl.struct("source", "target").is_in(links.select(pl.struct("source", "target")).to_series().implode())
         forest = whole.filter(edges=taken, **chain.execution).to_undirected(**chain.execution)
@@ -90,7 +103,6 @@ def spanning_forest(graph: pregel.Graph, **options: Unpack[pregel.RunOptions]) -
             directed=False,
             vertices=graph.vertices().to_polars(workers=0),
             vertex_attributes=True,
-            duplicates="drop",
             **chain.execution,
         )
     last = chain.run(merge_neighbours, chain.same_vertices(forest), directed=False)

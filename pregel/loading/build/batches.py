@@ -14,7 +14,7 @@ from mapreduce.toolkit.running import Execution, run_stage
 
 from ...storage.ids import Ids
 from .codes import Coded, coded
-from .interning import Interner
+from .interning import interner_for
 
 if TYPE_CHECKING:
     import polars as pl
@@ -78,7 +78,8 @@ def batch_of(
         codes = [column.cast(pl.Enum(names)).to_physical().to_numpy() for column in (sources, targets)]
         ends.append(np.column_stack(codes).ravel())
         return EdgeBatch(Ids.of_series(names, folder), ends, shared_weights, own)
-    interner, columns = Interner(), (sources.to_numpy(), targets.to_numpy())
+    columns = sources.to_numpy(), targets.to_numpy()
+    interner = interner_for(columns)
     for at in range(0, len(sources), ROWS_AT_ONCE):
         ends.append(interner.add_integers(np.column_stack([c[at : at + ROWS_AT_ONCE] for c in columns]).ravel()))
     return EdgeBatch(interner.ids(folder), ends, shared_weights, own)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -120,3 +121,28 @@ class Interner:
     def texts(self, folder: str | None) -> Ids:
         starts = self._starts[: self._size + 1]
         return Ids(SharedArray.of(starts, folder), SharedArray.of(self._text[: starts[-1]], folder))
+
+
+class RangeInterner:
+    """For integers that are all at hand and lie close together: a place for each in their range, and no hashing."""
+
+    def __init__(self, columns: Sequence[Array], low: int, high: int) -> None:
+        self._low, self._present = low, np.zeros(high - low + 1, bool)
+        for column in columns:
+            self._present[column - low] = True
+        self._numbers = np.cumsum(self._present, dtype=np.uint32) - np.uint32(1)
+
+    def add_integers(self, keys: Array) -> Array:
+        return self._numbers[keys - self._low]
+
+    def ids(self, folder: str | None) -> Ids:
+        return Ids.of_integers(np.flatnonzero(self._present) + self._low, folder)
+
+
+def interner_for(columns: Sequence[Array]) -> Interner | RangeInterner:
+    """A range serves where it takes no more memory than the columns do."""
+    if count := sum(map(len, columns)):
+        low, high = min(int(each.min()) for each in columns), max(int(each.max()) for each in columns)
+        if 5 * (high - low) < 8 * count:
+            return RangeInterner(columns, low, high)
+    return Interner()
