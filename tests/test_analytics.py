@@ -237,6 +237,13 @@ def test_paths_with_negative_weights_and_a_source_behind_another():
         algorithms.bfs(graph, 1).path(2)
 
 
+@pytest.mark.parametrize("weights", [1, 3, 10**6])
+def test_a_forest_of_many_rounds_and_ties(weights):
+    theirs, rng = nx.gnm_random_graph(3000, 4000, seed=weights), random.Random(0)
+    nx.set_edge_attributes(theirs, {edge: float(rng.randrange(weights)) for edge in theirs.edges}, "weight")
+    check_forest(Graph.from_networkx(theirs), theirs, workers=2, mode="compiled")
+
+
 def test_a_forest_keeps_the_attributes():
     edges = pl.DataFrame({"source": [2, 1, 1, 2], "target": [1, 2, 3, 3], "weight": [1, 2, 9, 3], "name": [*"abcd"]})
     vertices = pl.DataFrame({"id": [1, 2, 3, 4], "town": [*"wxyz"]})

@@ -97,3 +97,12 @@ def test_a_missing_extra_names_its_command(write, monkeypatch, module, call):
     monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(pregel.Error, match=rf"pip install {module}.*\[formats\]"):
         call(write)
+
+
+@pytest.mark.parametrize("lowest", [-(2**63), -3, 2**63 - 7])
+@pytest.mark.parametrize("far", [[], [(2**63 - 1, -(2**63))]])
+def test_integer_ids_that_lie_close_together_or_far_apart(lowest, far):
+    edges = [(lowest + a, lowest + b) for a, b in [(6, 0), (0, 2), (2, 5), (5, 5), (6, 2)]] + far
+    graph = pregel.Graph.from_edges(edges)
+    assert [row[:2] for row in graph.edges().to_polars().rows()] == sorted(edges)
+    assert list(graph.ids) == sorted({end for edge in edges for end in edge})

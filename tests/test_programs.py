@@ -251,3 +251,15 @@ def test_a_numpy_parameter_is_a_plain_number(run):
         v.vote_to_halt()
 
     assert run(rounded, params={"x": np.float64(2.675)}).to_dict()[10] == round(2.675, 2) + 1 + 1
+
+
+@pytest.mark.also_on_cluster
+def test_a_parameter_of_megabytes_reaches_every_worker():
+    @pregel.program(value=int)
+    def look_up(v, messages, table):
+        v.value = table[-1 - v.id]
+        v.vote_to_halt()
+
+    params = {"table": np.arange(400_000)}
+    result = pregel.run(look_up, pregel.read("sample:karate"), params=params, workers=2, mode="compiled")
+    assert result.to_dict() == {id: 399_999 - id for id in range(34)}

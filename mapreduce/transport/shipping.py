@@ -14,8 +14,10 @@ from ..dependencies.ownership import SCRIPTS, is_users_module
 from ..errors import ProgramError
 from . import importing, stand_ins
 from .pickling import CodePickler, modules_by_value
+from .segments import Blob
 
 T = TypeVar("T")
+LARGEST_IN_A_MESSAGE = 1 << 20  # a larger one is written once, for all the workers to read
 
 
 class Shipped(Generic[T]):
@@ -23,24 +25,28 @@ class Shipped(Generic[T]):
 
     def __init__(self, value: T, what: str) -> None:
         self._value, self._what = [value], what
-        self._bytes: bytes | None = None
+        self._bytes: bytes | Blob | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         if self._bytes is None:
             try:
-                self._bytes = dump(self._value[0])
+                self._bytes = data = dump(self._value[0])
             except Exception as error:
                 raise ProgramError(
                     f"{self._what} cannot be sent to the workers: {error}\n"
                     "Keep such objects out of it, or pass workers=0."
                 ) from None
+            if len(data) > LARGEST_IN_A_MESSAGE:
+                self._bytes = Blob()
+                self._bytes.append(data)
         return {"_value": [], "_what": self._what, "_bytes": self._bytes}
 
     def get(self) -> T:
         if not self._value:
             assert self._bytes is not None
+            data = self._bytes.view() if isinstance(self._bytes, Blob) else self._bytes
             try:
-                self._value.append(pickle.loads(self._bytes))
+                self._value.append(pickle.loads(data))
             except Exception as error:
                 raise ProgramError(f"a worker cannot load {self._what}: {type(error).__name__}: {error}") from None
         return self._value[0]

@@ -13,8 +13,7 @@ import pregel
 
 from ..graph.public import data_of
 from ..results.result import named
-from ._chain import Chain
-from ._connected_components import merge_neighbours
+from ._arguments import check_call, execution_of
 
 
 class Link(NamedTuple):
@@ -23,13 +22,16 @@ class Link(NamedTuple):
     weight: float
     low: pregel.Id
     high: pregel.Id
-    tree: pregel.Id  # that it leads to; the vertex's own id once the round is over
+    tree: pregel.Id  # that it leads to; after that round, the vertex's id; at the end, its own tree
 
 
-@pregel.program(value=Link, message=Link, combine="min", reads_values=True)
-def boruvka(v: pregel.Vertex, messages: Sequence[Link]) -> None:
+@pregel.program(value=Link, message=Link, combine="min", reads_values=True, aggregators={"taken": "sum"})
+def boruvka(v: pregel.Vertex, messages: Sequence[Link], is_over: bool) -> None:
     """A value is an edge of the forest. A vertex with no edge to another tree sleeps."""
-    if messages:
+    if is_over:
+        v.value = Link(v.value.weight, v.value.low, v.value.high, v.group_of(v.id))
+        v.vote_to_halt()
+    elif messages:
         take(v, messages[0])
     elif v.superstep == 0 or v.superstep % 2:
         tree, weight, other, beyond = v.group_of(v.id), 0.0, v.id, v.id
@@ -49,7 +51,15 @@ def boruvka(v: pregel.Vertex, messages: Sequence[Link]) -> None:
             take(v, link)
 
 
+@boruvka.master
+def name_the_trees(step: pregel.Step) -> None:
+    if not (step.messages or step.aggregated["taken"] or step.params["is_over"]):
+        step.params["is_over"] = True
+        step.wake_all()
+
+
 def take(v: pregel.Vertex, link: Link) -> None:
+    v.aggregate("taken", 1)
     v.value = link
     v.merge(link.tree)
 
@@ -90,20 +100,23 @@ def spanning_forest(graph: pregel.Graph, **options: Unpack[pregel.RunOptions]) -
     """
     import polars as pl
 
-    chain = Chain("spanning_forest", graph, options)
-    whole = chain.same_vertices(graph.to_undirected(**chain.execution)) if graph.directed else graph
-    table = chain.run(boruvka, whole).to_polars()
+    check_call("spanning_forest", graph, options)
+    if options.get("max_supersteps") is not None:
+        raise pregel.InputError("spanning_forest has no forest until its end, so it cannot take max_supersteps")
+    execution = execution_of(options)
+    whole = graph.to_undirected(**execution) if graph.directed else graph
+    found = pregel.run(boruvka, whole, params={"is_over": False}, **options)
+    table = found.to_polars()
     links = table.select(source="low", target="high", weight="weight").filter(pl.col("source") != pl.col("target"))
     if data_of(graph).edge_attributes:
         taken = pl.struct("source", "target").is_in(links.select(pl.struct("source", "target")).to_series().implode())
-        forest = whole.filter(edges=taken, **chain.execution).to_undirected(**chain.execution)
+        forest = whole.filter(edges=taken, **execution).to_undirected(**execution)
     else:
         forest = pregel.Graph.from_edges(
             links if graph.describe().weighted else links.drop("weight"),
             directed=False,
             vertices=graph.vertices().to_polars(workers=0),
             vertex_attributes=True,
-            **chain.execution,
+            **execution,
         )
-    last = chain.run(merge_neighbours, chain.same_vertices(forest), directed=False)
-    return named(chain.finish(last, forest), "component")
+    return named(found, "component", field="tree", graph=forest)
