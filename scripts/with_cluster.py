@@ -10,6 +10,7 @@ namespace too, and all ends with the command. The command finds these in its env
     CLUSTER_FOLDER    which holds each node's scratch folder; `driver`, which no node can see into; and
                       `second-node`, with that node's process id. Remove that file to have the node replaced.
                       `s3/pid` has the S3 server's.
+Each node compiles for itself, unless CLUSTER_CACHE names a folder of compiled code for all of them.
 It exits with 77 if it cannot start, and says why.
 """
 
@@ -82,9 +83,9 @@ def make_bucket():
 
 
 def add_node(cluster, folder):
-    """Its workers inherit a scratch folder and a cache of compiled code that no other node has."""
+    """Its workers inherit a scratch folder that no other node has."""
     folder.mkdir(exist_ok=True)
-    os.environ.update(TMPDIR=str(folder), PREGEL_CACHE_DIR=f"{folder}-cache")
+    os.environ.update(TMPDIR=str(folder), PREGEL_CACHE_DIR=os.environ.get("CLUSTER_CACHE", f"{folder}-cache"))
     options = {"num_cpus": CPUS_ON_A_NODE, "memory": MEMORY_OF_A_NODE, "object_store_memory": 300 << 20}
     return cluster.add_node(node_ip_address="127.0.0.1", include_dashboard=False, **options)
 

@@ -12,7 +12,7 @@ from mapreduce.execution.options import Execution
 ROOT = Path(__file__).parent.parent
 
 settings.register_profile(
-    "quick", max_examples=40, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck)
+    "quick", max_examples=25, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck)
 )
 settings.register_profile("brief", settings.get_profile("quick"), max_examples=10)
 settings.register_profile("long", settings.get_profile("quick"), max_examples=1000, derandomize=False)

@@ -17,6 +17,8 @@ def test_on_a_cluster(chosen):
     inner = [sys.executable, "-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider", *chosen.split()]
     environment = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
     environment.setdefault("HYPOTHESIS_PROFILE", "brief")
+    if "--on-cluster" in chosen:  # these run on one machine too, so their code need be compiled only once
+        environment |= dict.fromkeys(("CLUSTER_CACHE", "PREGEL_TEST_CACHE"), os.environ["PREGEL_CACHE_DIR"])
     command = [sys.executable, "scripts/with_cluster.py", *inner]
     done = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
     if done.returncode == CANNOT_START:

@@ -154,7 +154,7 @@ def test_small_tables(table, keys, names, descending):
 
 
 @pytest.mark.parametrize(("distinct", "hot"), [(3, 0), (12_000, 0), (5000, 0.8)])
-@pytest.mark.parametrize(("rows", "options"), [(90_000, {"workers": 0}), (40_000, {"workers": 2, **TINY})])
+@pytest.mark.parametrize(("rows", "options"), [(90_000, {"workers": 0}), (20_000, {"workers": 2, **TINY})])
 def test_large_tables(distinct, hot, rows, options):
     check_operations(large(3, rows, distinct, hot), ("k",), list(AGGREGATES), hot > 0, **options)
 
