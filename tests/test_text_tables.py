@@ -317,3 +317,21 @@ def test_folders_and_their_values(tmp_path):
     assert table(tmp_path / "k=[^x]").rows() == table(tmp_path / "k=[!x]").rows() == [(5, 1)]
     with pytest.raises(mr.InputError, match="'x' in the column 'k' is not a Int64"):
         table(tmp_path, schema={"k": int})
+
+
+@pytest.mark.parametrize(
+    ("late", "dtype", "value"),
+    [
+        (" 7\t", pl.Int64, 7),
+        (" ", pl.Int64, None),
+        (str(2**63 - 1), pl.Int64, 2**63 - 1),
+        (str(2**63), pl.String, str(2**63)),
+        (" 0.5", pl.Float64, 0.5),
+        ("1\u0663", pl.String, "1\u0663"),
+        ("0.\u0663", pl.String, "0.\u0663"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:.*is read as text")
+def test_one_late_value_decides_the_type(write, late, dtype, value):
+    column = mr.read(write("k,x\n" + "a,1\n" * 200 + f"b,{late}\n", "t.csv")).to_polars()["x"]
+    assert (column.dtype, column[-1]) == (dtype, value)

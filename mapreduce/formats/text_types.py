@@ -11,9 +11,10 @@ from ..io.splits import BadLine, Split
 from ..operators.conversion import parse_decimals
 from .reader import SKIP_ADVICE, bad_rows
 
-INTEGER = r"^(0|-?[1-9]\d*)$"
+INTEGER = r"0|-?[1-9][0-9]*"
 # A whole number of more than 15 digits is left out, since a float would round it.
-FLOAT = r"(?i)^(-?(0|[1-9]\d{0,14})|[-+]?((0|[1-9]\d*)?\.\d+|(0|[1-9]\d*)\.)(e[-+]?\d+)?|[-+]?\d(e[-+]\d+)|-?inf|nan)$"
+FLOAT = r"(?i-u)-?(0|[1-9]\d{0,14})|[-+]?((0|[1-9]\d*)?\.\d+|(0|[1-9]\d*)\.)(e[-+]?\d+)?|[-+]?\d(e[-+]\d+)|-?inf|nan"
+EXACT_DIGITS = 15
 FIRST_LOOK = 64  # values; most types that do not fit fail on these
 TRUTHS = {"true": True, "false": False}
 CANDIDATES: tuple[pl.DataType, ...] = (pl.Null(), pl.Int64(), pl.Float64(), pl.Boolean())
@@ -24,18 +25,32 @@ def _stripped(column: pl.Series) -> pl.Series:
     return column.str.strip_chars(" \t").replace("", None)
 
 
+def _all_fit(column: pl.Series, pattern: str) -> bool:
+    """But for blanks around a value, or in place of one."""
+    return column.str.contains(rf"^[ \t]*({pattern})?[ \t]*$").all()
+
+
+def _are_short(column: pl.Series) -> bool:
+    return (column.str.len_bytes() <= EXACT_DIGITS).all()
+
+
+def _none_overflows(integers: pl.Series) -> bool:
+    return cast_to(integers, pl.Int64()).null_count() == _stripped(integers).null_count()
+
+
 def possible_types(column: pl.Series, candidates: Iterable[pl.DataType]) -> list[pl.DataType]:
     """Those of the candidates that every value can be."""
     candidates = list(candidates)
     if candidates and len(column) > FIRST_LOOK:
         candidates = possible_types(column.head(FIRST_LOOK), candidates)
-    values = _stripped(column).drop_nulls() if candidates else column
+    if pl.Int64() in candidates and _are_short(column) and _all_fit(column, INTEGER):  # which every number type takes
+        return [dtype for dtype in candidates if dtype.is_numeric() or _all_fit(column, "")]
     tests: dict[type, Callable[[], object]] = {
-        pl.Null: lambda: not len(values),
-        pl.Int64: lambda: values.str.contains(INTEGER).all() and not values.cast(int, strict=False).null_count(),
-        pl.Float64: lambda: values.str.contains(FLOAT).all(),
-        pl.Decimal: lambda: values.str.replace_many([".", ","], ["!", "."]).str.contains(FLOAT).all(),
-        pl.Boolean: lambda: values.str.to_lowercase().is_in(list(TRUTHS)).all(),
+        pl.Null: lambda: _all_fit(column, ""),
+        pl.Int64: lambda: _all_fit(column, INTEGER) and _none_overflows(column),
+        pl.Float64: lambda: _all_fit(column, FLOAT),
+        pl.Decimal: lambda: _all_fit(column.str.replace_many([".", ","], ["!", "."]), FLOAT),
+        pl.Boolean: lambda: _all_fit(column, f"(?i-u){'|'.join(TRUTHS)}"),
     }
     return [dtype for dtype in candidates if tests[type(dtype)]()]
 
@@ -58,6 +73,9 @@ def cast_to(column: pl.Series, dtype: pl.DataType) -> pl.Series:
     """Null where a value is not of this type."""
     if column.dtype != pl.String or dtype.to_python() is str:
         return column.cast(dtype, strict=False)
+    is_number = dtype.is_integer() or dtype.is_float()
+    if is_number and (numbers := column.cast(dtype, strict=False)).null_count() == column.null_count():
+        return numbers  # stripping takes longer than the cast
     values = _stripped(column)
     if dtype == pl.Boolean:
         return values.str.to_lowercase().replace_strict(TRUTHS, default=None, return_dtype=pl.Boolean)

@@ -102,8 +102,7 @@ def warn_of_skipped(count: int, first: InputError) -> None:
 
 def count_lines(text: bytes) -> int:
     """How many line ends there are, of any kind."""
-    returns = text.count(b"\r")
-    return text.count(b"\n") + (returns and returns - text.count(b"\r\n"))
+    return text.count(b"\n") + (b"\r" in text and text.count(b"\r") - text.count(b"\r\n"))
 
 
 def fault_in(block: bytes) -> tuple[int, str] | None:
