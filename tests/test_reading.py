@@ -65,6 +65,12 @@ NAMED = [("a", "b", 1.0), ("b", "c", 1.0)]
             "from        to\nNew York    Rio\nRio         San José\n",
             [("New York", "Rio", 1.0), ("Rio", "San José", 1.0)],
         ),
+        (
+            "From  To  Weight\n JFK LAX     0.5\n LAX SFO     2.0\n",  # as pandas prints it
+            [("JFK", "LAX", 0.5), ("LAX", "SFO", 2.0)],
+        ),
+        (" Weight  To From\n    0.5 LAX  JFK\n", [("JFK", "LAX", 0.5)]),
+        ("Room A  Room B\nRoom B  Room C\n", [("Room A", "Room B", 1.0), ("Room B", "Room C", 1.0)]),
         ("1 2\t0.5\n2 3\t2\n", WEIGHTED),
         ("1;2;0,5\n2;3;2\n", WEIGHTED),
         ("Weight|SRC|DST\n0.5|1|2\n+2|2|3\n", WEIGHTED),

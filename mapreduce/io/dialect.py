@@ -105,9 +105,22 @@ def _alignment(lines: Sequence[str]) -> str | None:
     words, cells = ([fields(line, separator) for line in body] for separator in (BLANKS, GAPS))
     padded = {len(row) for row in cells} != {1} and len({len(row) for row in cells}) == 1
     spaced_names = any(" " in cell and not any(map(NUMBER.fullmatch, cell.split())) for row in cells for cell in row)
-    if padded and spaced_names:
+    if padded and spaced_names and not _flush_right(lines, body[-1]):
         return GAPS
     if len({len(row) for row in words}) == 1 and len(words[0]) > 1:
         numbers = len(words) > 1 and any(all(map(NUMBER.fullmatch, column)) for column in zip(*words[1:], strict=True))
         return BLANKS if numbers or any(len(row) > 1 for row in cells) else None
     return None
+
+
+def _flush_right(lines: Sequence[str], row: str) -> bool:
+    """Whether a single space parts two columns, as pandas prints `JFK LAX` under `From  To`.
+
+    Another line then has its words end in the same places as the row's, with a wider gap where the row has a space.
+    """
+
+    def ends(line: str, separator: str) -> list[int]:
+        return [field.end() for field in re.finditer(BARE_FIELDS[separator], line)]
+
+    words, cells = ends(row, BLANKS), ends(row, GAPS)
+    return any(ends(line, BLANKS) == words and ends(line, GAPS) != cells for line in lines)
