@@ -1,10 +1,13 @@
 """What the planner chooses, and what it refuses before any work."""
 
+import gc
+
 import numpy as np
 import polars as pl
 import pytest
 
 import mapreduce as mr
+from mapreduce.transport.segments import Segment
 
 
 def table(keys, **more):
@@ -94,3 +97,19 @@ def test_an_unknown_column_is_found_before_any_function_runs():
     with pytest.raises(mr.InputError, match="unknown column"):
         mr.from_items([1]).map(calls.append).join(table([1]).select("absent"), "k").collect(workers=0)
     assert not calls
+
+
+def test_kept_data_is_let_go_without_waiting_for_the_garbage_collector():
+    def segments():
+        return sum(type(each) is Segment for each in gc.get_objects())
+
+    gc.collect()
+    gc.disable()
+    try:
+        before = segments()
+        kept = table(EVEN).persist(workers=2)
+        assert kept.join(table(EVEN), "k").count(workers=2) == len(EVEN) and segments() > before
+        del kept
+        assert segments() == before
+    finally:
+        gc.enable()

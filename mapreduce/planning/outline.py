@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -55,7 +54,7 @@ def copied(given: Sequence[pl.Expr]) -> dict[str, str]:
 class Outline:
     def __init__(self, files: Mapping[nodes.Scan, Files]) -> None:
         self._files = files
-        self.guess = functools.cache(self._guess)
+        self._guesses: dict[nodes.Node, Guess] = {}
         self._names: dict[nodes.Node, Names] = {}
 
     def columns(self, node: nodes.Node) -> Names:
@@ -160,6 +159,11 @@ class Outline:
         if isinstance(node, nodes.Rename | nodes.Drop):
             return self._is_only_read(node.child)
         return self._files[node].is_columnar if isinstance(node, nodes.Scan) else not node.children()
+
+    def guess(self, node: nodes.Node) -> Guess:
+        if node not in self._guesses:
+            self._guesses[node] = self._guess(node)
+        return self._guesses[node]
 
     def _guess(self, node: nodes.Node) -> Guess:
         given = [self.guess(child) for child in node.children().values()]

@@ -1,5 +1,6 @@
 """What goes where, what is released, and set-ups that cannot work."""
 
+import gc
 import os
 import socket
 import subprocess
@@ -94,6 +95,7 @@ pregel.run(program, pregel.read("sample:karate"), cluster="auto", workers=2)
 
 
 def test_actors_end_with_their_driver_or_soon_after_their_run(edges):
+    gc.collect()  # Ray's errors are in cycles, which hold the data of the tests that lost a node
     before = set(actors())
     with subprocess.Popen([sys.executable, "-c", ENDLESS], stdout=subprocess.PIPE) as driver:
         try:
