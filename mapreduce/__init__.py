@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from .execution.metrics import increment
     from .execution.options import ExecutionOptions
     from .execution.report import Report
+    from .operators.streaming import command
     from .planning.actions import Results
     from .reading import from_items, read, read_access_log, read_text
     from .store import Store
@@ -24,6 +25,7 @@ __all__ = [
     "Report",
     "Results",
     "Store",
+    "command",
     "count",
     "count_distinct",
     "from_items",
@@ -46,5 +48,6 @@ export_lazily(
     execution__metrics="increment",
     execution__options="ExecutionOptions",
     execution__report="Report",
+    operators__streaming="command",
     planning__actions="Results",
 )

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import dataclasses
 import numbers
+import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from datetime import timedelta
 from typing import Any, Unpack
 
@@ -15,14 +16,18 @@ from .errors import InputError, brief, unknown
 from .execution.options import ExecutionOptions
 from .execution.report import Report
 from .imports.extras import require
-from .io.paths import PathLike
+from .io.paths import PathLike, Paths
 from .operators.aggregations import Aggregate
 from .operators.expressions import has_windows, parse
+from .operators.near_texts import MOST_EDITS, PAIR
 from .operators.nesting import OWN
 from .operators.python_values import rows_of
 from .operators.rewriting import column_in
 from .operators.rewriting import named as named_column
-from .planning import actions, nodes
+from .operators.streaming import Command
+from .operators.vectors import METRICS
+from .planning import actions, nodes, writes
+from .planning.keeping import Keeper
 
 Column = str | pl.Expr
 Function = Callable[..., Any]
@@ -184,7 +189,7 @@ class Dataset:
         >>> mr.from_items(["to", "be"]).map_partitions(with_lengths).collect()
         [2, None]
         """
-        return Dataset(nodes.Apply(self._node, "map_partitions", _function(function)))
+        return Dataset(nodes.Apply(self._node, "map_partitions", _function(function, or_command=True)))
 
     def limit(self, n: int) -> Dataset:
         """The first records. Tasks stop, or never start, once there are enough.
@@ -207,7 +212,7 @@ class Dataset:
         """
         node, count = self._node, _count(n, "limit")
         is_sort = isinstance(node, nodes.Sort) and (node.limit is None or node.limit > count)
-        return Dataset(replace(node, limit=count) if is_sort else nodes.Limit(node, count))  # type: ignore[call-arg]
+        return Dataset(dataclasses.replace(node, limit=count) if is_sort else nodes.Limit(node, count))  # type: ignore[call-arg]
 
     def sample(self, fraction: float, seed: int = 0) -> Dataset:
         """Keep each record with this chance. The same input, seed and ``memory`` give the same ones.
@@ -245,7 +250,7 @@ class Dataset:
         partitioner: Callable[[Any, int], int] | None = None,
         partitions: int | None = None,
     ) -> Dataset:
-        """The classic job. Within a partition, keys are reduced in order.
+        """The classic job. Within a partition, keys are reduced in order. Its first three functions may be a `command`.
 
         Parameters
         ----------
@@ -259,7 +264,7 @@ class Dataset:
             Orders each key's values. Ties keep their input order.
         partitioner : function of a key and the number of partitions, optional
         partitions : int, optional
-            By default chosen from the input's size.
+            By default chosen from the input's size, or 1 if the reducer is a command.
 
         Raises
         ------
@@ -279,8 +284,9 @@ class Dataset:
         """
         if partitions is not None and not (isinstance(partitions, int) and 0 < partitions <= MOST_PARTITIONS):
             raise InputError(f"partitions must be a whole number from 1 to {MOST_PARTITIONS}, not {brief(partitions)}")
-        optional = (None if each is None else _function(each) for each in (combiner, sort_by, partitioner))
-        return Dataset(nodes.MapReduce(self._node, (_function(mapper), _function(reducer), *optional), partitions))
+        main = (_function(each, or_command=True) for each in (mapper, reducer))
+        optional = (None if x is None else _function(x, x is combiner) for x in (combiner, sort_by, partitioner))
+        return Dataset(nodes.MapReduce(self._node, (*main, *optional), partitions))
 
     # Tables.
 
@@ -641,6 +647,76 @@ class Dataset:
         left, right = (side._with_keys_as(own, keys) for side, own in ((self, mine), (other, theirs)))
         return Dataset(nodes.Join(left._node, right._node, keys, keys, how, strategy, hot)).drop(*keys)
 
+    def nearest(self, other: Dataset, on: str | Sequence[str], k: int = 1, metric: str = "euclidean") -> Dataset:
+        """Join each row to the rows of the other side whose vectors are nearest, nearest first, with ``distance``.
+
+        It is exact. A null vector is near nothing, and a clashing name gets ``_right``.
+
+        Parameters
+        ----------
+        other : Dataset
+        on : str or several
+            On both sides: a column of lists of numbers, or several columns of numbers.
+        k : int
+            How many for each row, at most.
+        metric : {"euclidean", "cosine", "haversine"}
+            The last takes latitude and longitude in degrees, and gives kilometres.
+
+        Raises
+        ------
+        InputError
+            If `k` is not above 0, or `metric` is unknown. Vectors that are not alike are found when an action runs.
+
+        Examples
+        --------
+        >>> import mapreduce as mr
+        >>> shops = mr.from_items([{"shop": "a", "at": [0, 0]}, {"shop": "b", "at": [3, 5]}])
+        >>> mr.from_items([{"at": [3, 4]}]).nearest(shops, on="at").collect()
+        [{'at': [3, 4], 'shop': 'b', 'at_right': [3, 5], 'distance': 1.0}]
+        """
+        if metric not in METRICS:
+            raise InputError(unknown("metric", metric, METRICS))
+        if not (isinstance(k, numbers.Integral) and k > 0):
+            raise InputError(f"k must be a whole number above 0, not {brief(k)}")
+        return Dataset(nodes.Nearest(self._node, plan_of(other), _some(_names(on), "nearest"), int(k), metric))
+
+    def fuzzy_join(self, other: Dataset, on: str, max_edits: int = 1) -> Dataset:
+        """Join every pair of rows whose texts are within some edits of each other, with ``edits``.
+
+        It is exact. An edit adds, drops or changes one character, and case counts. A null matches nothing, and a
+        clashing name gets ``_right``.
+
+        Parameters
+        ----------
+        other : Dataset
+        on : str
+            A column of text on both sides.
+        max_edits : int
+            From 0 to 16.
+
+        Raises
+        ------
+        InputError
+            If `on` is not a name, or `max_edits` is out of range.
+
+        Examples
+        --------
+        >>> import mapreduce as mr
+        >>> known = mr.from_items([{"name": "Anna"}, {"name": "Bob"}])
+        >>> mr.from_items([{"name": "Ana"}]).fuzzy_join(known, on="name").collect()
+        [{'name': 'Ana', 'name_right': 'Anna', 'edits': 1}]
+        """
+        if not (isinstance(max_edits, numbers.Integral) and 0 <= max_edits <= MOST_EDITS):
+            raise InputError(f"max_edits must be a whole number from 0 to {MOST_EDITS}, not {brief(max_edits)}")
+        text, (mine, theirs, edits) = named_column(_name(on, "fuzzy_join's on")), PAIR
+        texts = (side.distinct(text)._node for side in (self, Dataset(plan_of(other))))
+        pairs = Dataset(nodes.NearTexts(*texts, max_edits=int(max_edits))).distinct()
+        left, right = (
+            side.with_columns(text.cast(pl.String).alias(key)) for side, key in ((self, mine), (other, theirs))
+        )
+        joined = left.join(pairs, mine).join(right, theirs).with_columns(named_column(edits).alias(KEPT))
+        return joined.drop(*PAIR).rename({KEPT: "edits"})
+
     def _with_keys_as(self, keys: Sequence[str], copies: Sequence[str]) -> Dataset:
         """The copies take over any partitioning by the keys."""
         pairs = list(zip(keys, copies, strict=True))
@@ -834,18 +910,25 @@ class Dataset:
         """
         return actions.schema(self._node)
 
-    def persist(self, **execution: Unpack[ExecutionOptions]) -> Dataset:
-        """Run the job now, and give a dataset that reads its result. That is freed with the dataset.
+    def persist(
+        self, path: PathLike | None = None, *, depends_on: Paths = (), **execution: Unpack[ExecutionOptions]
+    ) -> Dataset:
+        """Run the job now, and give a dataset that reads its result. That is freed with the dataset, or kept at a path.
 
         Parameters
         ----------
+        path : str or path, optional
+            A folder that keeps the result, with its counters, for later processes. They compute only what has changed,
+            as under `write`'s ``if_changed``. If the job has no shuffle, each input file is kept apart.
+        depends_on : str or path, or several
+            As for `write`.
         **execution
             Where, and with how much, the work is done. See `ExecutionOptions`.
 
         Raises
         ------
         InputError
-            If an input, a column's name or an option is not usable.
+            If an input, a column's name or an option is not usable, or the folder holds anything else.
         ProgramError
             If one of the job's functions or expressions fails.
 
@@ -855,14 +938,23 @@ class Dataset:
         >>> squares = mr.from_items([1, 2, 3]).map(lambda n: n * n).persist()
         >>> squares.collect(), squares.map(str).collect()
         ([1, 4, 9], ['1', '4', '9'])
+        >>> mr.from_items([1, 2, 3]).map(abs).persist("kept").collect()
+        [1, 2, 3]
         """
+        if path is not None:
+            return Dataset(*Keeper(self._node, path, _paths(depends_on), execution).persist())
+        if depends_on:
+            raise InputError("depends_on is only for persist with a path")
         return Dataset(*actions.persist(self._node, execution))
 
-    def explain(self, **execution: Unpack[ExecutionOptions]) -> str:
+    def explain(self, path: PathLike | None = None, **execution: Unpack[ExecutionOptions]) -> str:
         """The stages, and the reason for each choice. It reads the inputs, but calls none of your functions.
 
         Parameters
         ----------
+        path : str or path, optional
+            Where this job writes with ``if_changed``, or is persisted. The first line then says whether it would run
+            again, with the same arguments as last time, and why.
         **execution
             Where, and with how much, the work is done. See `ExecutionOptions`.
 
@@ -878,8 +970,11 @@ class Dataset:
         >>> small = mr.from_items(pl.DataFrame({"id": [1, 2]}))
         >>> "broadcast" in small.join(small, on="id").explain()
         True
+        >>> report = small.write("small.csv", if_changed=True)
+        >>> small.explain("small.csv")
+        'small.csv is up to date'
         """
-        return actions.explain(self._node, execution)
+        return writes.explain(self._node, None if path is None else writes.last_at(path), execution)
 
     def write(
         self,
@@ -889,6 +984,9 @@ class Dataset:
         compression: str | None = None,
         *,
         format: str | None = None,
+        replace: str = "all",
+        if_changed: bool = False,
+        depends_on: Paths = (),
         **execution: Unpack[ExecutionOptions],
     ) -> Report:
         """Run the job, and write one file or a folder of parts. It appears whole or not at all.
@@ -896,8 +994,8 @@ class Dataset:
         Parameters
         ----------
         path : str or path
-            One file if the name has a format's suffix, and otherwise a folder. It replaces a file, or a folder
-            that a job wrote, but never one of its own inputs.
+            One file if the name has a format's suffix, and otherwise a folder, or one partition such as ``out/day=3``.
+            It replaces a file, or a folder that a job wrote, but never one of its own inputs.
         partition_by : str or several, optional
             A folder for each value, named as in ``day=3``.
         bucket_by : str, optional
@@ -906,6 +1004,13 @@ class Dataset:
             For text, gzip, bzip2, xz or zstd; by default as the name says.
         format : {"parquet", "csv", "tsv", "jsonl", "text", "orc", "arrow"}, optional
             Of a folder's parts; by default Parquet.
+        replace : {"all", "partitions"}
+            ``"partitions"`` replaces only those that the job has rows for, and keeps the rest.
+        if_changed : bool
+            Do nothing if the output is whole, and the inputs, the plan and the code are as they were.
+            A file that the code reads with ``open`` is an input.
+        depends_on : str or path, or several
+            More files, folders or patterns to count as inputs.
         **execution
             Where, and with how much, the work is done. See `ExecutionOptions`.
 
@@ -921,21 +1026,39 @@ class Dataset:
         >>> import mapreduce as mr
         >>> mr.from_items([{"day": 3, "views": 10}]).write("views.csv").rows
         1
-        >>> mr.read("views.csv").collect()
-        [{'day': 3, 'views': 10}]
+        >>> job = mr.read("views.csv")
+        >>> [job.write("days", "day", replace="partitions", if_changed=True).up_to_date for _ in range(2)]
+        [False, True]
         """
         key = None if bucket_by is None else _name(bucket_by, "bucket_by")
-        return actions.write(self._node, path, _names(partition_by or ()), key, format, compression, execution)
+        layout = _names(partition_by or ()), key, format, compression, replace
+        return writes.Table(path, if_changed, _paths(depends_on), *layout).write(self._node, execution)
 
-    def write_store(self, path: PathLike, key: str, **execution: Unpack[ExecutionOptions]) -> Report:
+    def write_store(
+        self,
+        path: PathLike,
+        key: str | Sequence[str],
+        *,
+        update: bool = False,
+        delete: str | None = None,
+        if_changed: bool = False,
+        depends_on: Paths = (),
+        **execution: Unpack[ExecutionOptions],
+    ) -> Report:
         """Run the job, and write a folder that `Store` opens as a mapping from each key to its row.
 
         Parameters
         ----------
         path : str or path
             The folder. It replaces one that a job wrote.
-        key : str
-            The column to look rows up by.
+        key : str or several
+            The columns to look rows up by.
+        update : bool
+            Keep the store's other rows, and replace only those with the same key. If there is no store, one is made.
+        delete : str, optional
+            A column of bools, which is not stored. A row where it is true removes its key.
+        if_changed, depends_on
+            As for `write`.
         **execution
             Where, and with how much, the work is done. See `ExecutionOptions`.
 
@@ -950,10 +1073,12 @@ class Dataset:
         --------
         >>> import mapreduce as mr
         >>> report = mr.from_items([{"id": 7, "name": "Ann"}]).write_store("people", key="id")
-        >>> mr.Store("people")[7]["name"]
-        'Ann'
+        >>> report = mr.from_items([{"id": 8, "name": "Bob"}]).write_store("people", key="id", update=True)
+        >>> [person["name"] for person in mr.Store("people").values()]
+        ['Ann', 'Bob']
         """
-        return actions.write_store(self._node, path, _name(key, "key"), execution)
+        keys, marks = _some(_names(key), "a store's key"), None if delete is None else _name(delete, "delete")
+        return writes.KeyedStore(path, if_changed, _paths(depends_on), keys, update, marks).write(self._node, execution)
 
 
 class Groups:
@@ -1029,7 +1154,16 @@ def _count(given: Any, operation: str) -> int:
     return int(given)
 
 
-def _function(given: Any) -> Function:
+def _paths(given: Paths) -> tuple[str, ...]:
+    paths = tuple(given) if isinstance(given, Iterable) and not isinstance(given, str) else (given,)
+    if not all(isinstance(each, str | os.PathLike) for each in paths):
+        raise InputError(f"depends_on needs a path or several, not {brief(given)}")
+    return tuple(os.fspath(each) for each in paths)
+
+
+def _function(given: Any, or_command: bool = False) -> Function:
+    if isinstance(given, Command) and not or_command:
+        raise InputError("a command can be a mapper, a combiner or a reducer, or the function of map_partitions")
     if not callable(given):
         raise InputError(f"expected a function, not {brief(given)}")
     return given

@@ -13,7 +13,7 @@ from collections.abc import Iterable
 from typing import Any
 
 _ROOT = os.path.dirname(os.path.dirname(__file__))
-_OWN_CODE = tuple(os.path.join(_ROOT, package, "") for package in ("mapreduce", "pregel"))
+OWN_CODE = tuple(os.path.join(_ROOT, package, "") for package in ("mapreduce", "pregel"))
 LONGEST_QUOTE = 120
 
 
@@ -101,7 +101,7 @@ def is_library(filename: str) -> bool:
 
 
 def is_own(filename: str) -> bool:
-    return filename.startswith(_OWN_CODE)
+    return filename.startswith(OWN_CODE)
 
 
 def blame(error: BaseException, where: str, function: Any = None) -> ProgramError:

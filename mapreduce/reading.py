@@ -14,10 +14,8 @@ from .formats.arrow_types import from_table
 from .formats.files import check_format
 from .formats.given_types import checked_schema
 from .formats.reader import Options
-from .io.paths import PathLike
+from .io.paths import Paths
 from .planning import nodes
-
-Paths = PathLike | Iterable[PathLike]
 
 
 def _scan(path: Paths, on_error: str, **options: Any) -> Dataset:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import functools
 import sys
+from collections import defaultdict
+from collections.abc import Iterable
 from importlib.machinery import ModuleSpec
 from types import FunctionType, ModuleType
 from typing import Any
@@ -64,3 +66,18 @@ def is_found_by_name(obj: Any) -> bool:
     for name in obj.__qualname__.split("."):
         found = getattr(found, name, None)
     return getattr(found, "__func__", found) is obj
+
+
+def name_of(definition: Any) -> str:
+    """Of a class or a function, which is the same however its script was started."""
+    module = definition.__module__
+    return f"{SCRIPTS[0] if module in SCRIPTS else module}:{definition.__qualname__}"
+
+
+def by_name(definitions: Iterable[Any]) -> dict[str, Any]:
+    """Those that their names identify."""
+    found: dict[str, dict[int, Any]] = defaultdict(dict)
+    for each in definitions:
+        found[name_of(each)][id(each)] = each
+    unique = {name: next(iter(namesakes.values())) for name, namesakes in found.items() if len(namesakes) == 1}
+    return {name: each for name, each in unique.items() if isinstance(each, type) or "<" not in name}

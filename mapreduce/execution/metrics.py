@@ -22,6 +22,8 @@ class TaskMetrics:
     first_skipped: Any = None  # a split, and the fault in it
     damage: str = ""  # noted here as well as raised, since a reducer may catch what its stream of values raises
     counters: Counter[str] = field(default_factory=Counter)
+    side_files: Any = None  # a `SideFiles`, if the job watches for them
+    reading: str | None = None  # the input file that the last batch came from
 
 
 class _Running(threading.local):

@@ -57,6 +57,8 @@ class Report:
     retries : int
         Attempts after a lost worker, backups for stragglers, and new starts after damage.
     seconds : float
+    up_to_date : bool
+        Whether ``if_changed=True`` found nothing to do. The counters and rows are then those of the run that did it.
 
     Examples
     --------
@@ -73,6 +75,7 @@ class Report:
     bytes_written: int
     retries: int
     seconds: float
+    up_to_date: bool = False
 
     @property
     def bytes_shuffled(self) -> int:
@@ -102,4 +105,5 @@ class Report:
         stages = f"{len(self.stages)} stage{'s' * (len(self.stages) != 1)}"
         moved = f"{self.bytes_shuffled / 1e6:,.1f} MB shuffled, {self.bytes_spilled / 1e6:,.1f} MB spilled"
         moved += f", {self.retries:,} retried" if self.retries else ""
-        return f"{self.rows:,} row{'s' * (self.rows != 1)}; {stages}, {moved}; {self.seconds:.2f} s"
+        work = "up to date" if self.up_to_date else f"{stages}, {moved}"
+        return f"{self.rows:,} row{'s' * (self.rows != 1)}; {work}; {self.seconds:.2f} s"

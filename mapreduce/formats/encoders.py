@@ -21,7 +21,7 @@ from ..io.kinds import SYNONYMS
 from ..io.paths import PathLike, shown
 from ..io.workbooks import write_workbook
 from ..operators.frames import Frames, gathered
-from ..operators.python_values import PYTHON_YEARS, TEXT_YEARS, check_times, rows_of
+from ..operators.python_values import PYTHON_YEARS, TEXT_YEARS, as_line, check_times, rows_of
 from ..operators.structure import first_line
 from ..shuffle.spills import Batch
 from .csv_text import announces_null_rows, header_line, row_lines
@@ -110,7 +110,7 @@ class Encoder:
 
     def _text(self, batch: Batch) -> str:
         if self.format == "text":
-            return "".join(f"{_line(record)}\n" for record in (batch if isinstance(batch, list) else rows_of(batch)))
+            return "".join(f"{as_line(record)}\n" for record in (batch if isinstance(batch, list) else rows_of(batch)))
         if isinstance(batch, list):
             return json_of_records(batch)
         check_times(batch, TEXT_YEARS)
@@ -203,8 +203,3 @@ def _flat(column: pl.Series) -> pl.Series:
         texts = [x if x is None else json.dumps(x, default=str, ensure_ascii=False) for x in column.to_list()]
         return pl.Series(column.name, texts, pl.String)
     return column.bin.encode("hex") if column.dtype == pl.Binary else column.dt.to_string("iso")
-
-
-def _line(record: Any) -> str:
-    fields = record.values() if isinstance(record, dict) else record if isinstance(record, tuple | list) else [record]
-    return "\t".join("" if field is None else str(field) for field in fields)

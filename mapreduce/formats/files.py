@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -11,10 +12,10 @@ from typing import Any
 import polars as pl
 
 from ..errors import InputError, ProgramError, brief, printable, unknown
-from ..io.finding import find_files
+from ..io.finding import Found, find_files
 from ..io.kinds import SYNONYMS, format_by_opening
 from ..io.parts import Manifest
-from ..io.paths import PathLike
+from ..io.paths import PathLike, shown
 from ..io.sources import Source, sources_of, without_empty
 from ..io.workbooks import sheet_as_text
 from ..operators.expressions import cannot_fail, check_columns, inputs
@@ -28,6 +29,7 @@ from .json_lines import JsonLines
 from .lines import Text
 from .manifest import decode_schema
 from .reader import Format, Options, Piece, Request
+from .store import StoreTable
 from .text_types import CANDIDATES, best_type, cast_to, possible_types
 
 TABLES: dict[str, type[Format]] = {
@@ -51,12 +53,22 @@ def _format_of(source: Source, stated: str | None = None) -> str:
 class Files:
     """Looked at anew for each job, except for a stream, which `streams` keeps since it is read only once."""
 
-    def __init__(self, paths: Sequence[PathLike], options: Options, scratch: str, streams: dict[str, Any]) -> None:
+    def __init__(
+        self,
+        paths: Sequence[PathLike],
+        options: Options,
+        scratch: str,
+        streams: dict[str, Any],
+        already_found: Sequence[Found] = (),
+    ) -> None:
         self.sources: list[Source] = []
         self.manifest: Manifest | None = None  # if these are the whole of a job's folder
+        self._among: tuple[pl.DataFrame, pl.DataFrame | None] | None = None  # see `apart`
         manifest, written_by_jobs = None, True
-        for path in [os.fspath(each) for each in paths]:
-            found = find_files(path)
+        for at, path in enumerate(os.fspath(each) for each in paths):
+            found = already_found[at] if already_found else find_files(path)
+            if found.is_store and (len(paths) > 1 or options.format):
+                raise InputError(f"{shown(path)}: this is a store, which is read alone, by `read`, with no format")
             sources = streams.get(path) or sources_of(found, options.encoding, scratch)
             if any(source.location is None for source in sources):
                 streams[path] = sources
@@ -69,8 +81,12 @@ class Files:
         else:
             self._known = {}
         self.paths = [source.location for source in self.sources if source.location]
-        self.format_name = options.format or self._common_format()
         self._given = options.schema or {}
+        if manifest and manifest.format == "store":
+            self.format_name, self.manifest = "store", None
+            self._format: Format = StoreTable(self.sources, options, manifest)
+            return
+        self.format_name = options.format or self._common_format()
         if FORMATS[self.format_name] in (Delimited, JsonLines):
             flat = {name: t for name, t in self._known.items() if not (t.is_nested() or t in (pl.Duration, pl.Binary))}
             options = replace(options, schema=flat | self._given, written_by_jobs=written_by_jobs)
@@ -90,6 +106,35 @@ class Files:
         return isinstance(self._format, Columnar)
 
     @property
+    def finds_types(self) -> bool:
+        """Whether it has to read all of its files for that."""
+        return isinstance(self._format, Delimited | JsonLines)
+
+    def own_types(self, request: Request) -> pl.DataFrame | None:
+        """Without the columns in the names of folders."""
+        return self._format.open(request)[0]
+
+    def with_folder_columns(self, own: pl.DataFrame) -> pl.DataFrame:
+        whole = own.hstack([column for column in self._from_folders().clear() if column.name not in own])
+        return frame_of(whole[name] for name in self._known) if set(self._known) == set(whole.columns) else whole
+
+    def apart(self, empty: pl.DataFrame | None = None) -> Callable[[int], Files]:
+        """Gives one of the files by its number. It has the columns and types of `empty`, or else its own."""
+        constants, options = self._from_folders(), self._format.options
+        if empty is not None and self.finds_types:
+            types = {name: t for name, t in empty.schema.items() if name not in constants and t != pl.Null}
+            options = replace(options, schema=types)
+
+        def one(at: int) -> Files:
+            own = copy.copy(self)
+            own.sources, own.manifest, own._among = [source := self.sources[at]], None, (constants.slice(at, 1), empty)
+            own.paths, own._given = [source.location] if source.location else [], {}
+            own._format = FORMATS[self.format_name](own.sources, options)
+            return own
+
+        return one
+
+    @property
     def applied(self) -> Sequence[Any]:
         return self._format.applied
 
@@ -103,6 +148,8 @@ class Files:
 
     def _from_folders(self) -> pl.DataFrame:
         """A row for each file, of the values in folder names such as `day=3`."""
+        if self._among:
+            return frame_of(each for each in self._among[0] if each.name not in (self._format.columns() or ()))
         rows = [dict(source.folder_values) for source in self.sources]
         own = self._format.columns() or ()
         names = dict.fromkeys(name for row in rows for name in row if name not in own)
@@ -116,6 +163,8 @@ class Files:
         return pl.DataFrame(typed)
 
     def columns(self) -> list[str] | None:
+        if self._among and self._among[1] is not None:
+            return self._among[1].columns
         own = self._format.columns() if self.sources else list(self._known)
         if own is None:
             return None
@@ -143,6 +192,8 @@ class Files:
         constants = self._from_folders()
         empty = empty.hstack(constants.clear())
         empty = frame_of(empty[name] for name in self.columns() or () if name in empty)
+        if self._among and (whole := self._among[1]) is not None:
+            empty = frame_of(whole[name] for name in request.choose(whole.columns))
         rows = {source: constants.slice(at, 1) for at, source in enumerate(self.sources)}
         for predicate in request.filters if constants.width else ():
             if cannot_fail(predicate) and (inputs([predicate]) or {""}) <= set(constants.columns):

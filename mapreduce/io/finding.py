@@ -27,6 +27,10 @@ class Found:
     whole: bool = False  # they are all that is in one folder
     standard_input: bool = False  # and not a file that is named `-`
 
+    @property
+    def is_store(self) -> bool:
+        return self.manifest is not None and self.manifest.format == "store"
+
 
 def find_files(path: PathLike | Location) -> Found:
     """There is at least one, unless a job wrote none. A local file that does not exist fails when it is opened."""
@@ -42,12 +46,14 @@ def find_files(path: PathLike | Location) -> Found:
             return Found({top: ()})
         raise _nothing_at(place, "no files found" if pattern else "no such file, and no files found under it")
     start = _with_empty_matches({pattern})
-    files = {top / "/".join(names): _folder_values(names) for names in _walk(top.entries(), start, ())}
+    files = {top / "/".join(names): folder_values(names) for names in _walk(top.entries(), start, ())}
     for left in uncommitted(files):
         del files[left]
     manifest = load_manifest(top)
     if manifest and manifest.format == "store":
-        raise InputError(f"{place.shown}: this is a store; open it with mapreduce.Store")
+        if pattern:
+            raise InputError(f"{place.shown}: these are the parts of a store; name its folder, with no pattern")
+        files = {top / name: () for name in manifest.files}
     parts = [name for name in manifest.files if _matches(start, name.split("/"))] if manifest else []
     if manifest and (parts or not pattern or not manifest.files):
         manifest.verify(top, parts if pattern else manifest.files)
@@ -122,7 +128,7 @@ def _walk(entries: Entries, patterns: set[Names], above: Names) -> Iterator[Name
                 yield from _walk(inside, left, names)
 
 
-def _folder_values(names: Names) -> FolderValues:
+def folder_values(names: Names) -> FolderValues:
     """Text that happens to be the mark of a null is told from it by an escape."""
     pairs, unquote = (folder.split("=", 1) for folder in names[:-1] if "=" in folder), urllib.parse.unquote
     return tuple((unquote(column), None if text == NULL_FOLDER else unquote(text)) for column, text in pairs)

@@ -88,6 +88,9 @@ class LocalPath(Location):
     def read_bytes(self) -> bytes:
         return self.local.read_bytes()
 
+    def unlink(self) -> None:
+        self.local.unlink(missing_ok=True)
+
     @contextmanager
     def create(self) -> Iterator[BinaryIO]:
         with open(self._text, "xb") as file:

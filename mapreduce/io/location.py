@@ -81,6 +81,10 @@ class Location(ABC):
     def read_bytes(self) -> bytes: ...
 
     @abstractmethod
+    def unlink(self) -> None:
+        """Remove this file, if it is there."""
+
+    @abstractmethod
     def create(self) -> AbstractContextManager[Any]:
         """A new file that is durable when the block ends. It may be left cut short, so something must vouch for it."""
 

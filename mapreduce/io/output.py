@@ -46,23 +46,22 @@ def writing(path: PathLike | Location) -> Iterator[None]:
 
 
 @contextmanager
-def whole_folder(path: PathLike) -> Iterator[Path]:
-    """A draft folder, which takes the place of whatever has this name only when the block ends well.
+def draft_folder(target: Path) -> Iterator[Path]:
+    """An empty folder for `publish`, inside a private one that is removed with anything else that is put in it."""
+    with writing(target), private_folder(target.parent) as holder:
+        (holder / "output").mkdir()
+        yield holder / "output"
 
-    The folder that holds the draft is private, and is removed with anything else that is put in it.
-    """
-    target = Path(path).resolve()
-    with writing(path), private_folder(target.parent) as holder:
-        draft = holder / "output"
-        draft.mkdir()
-        yield draft
-        for folder, _, _ in os.walk(draft):
-            sync(folder)
-        if target.exists():
-            _exchange(draft, target)
-        else:
-            draft.rename(target)
-        sync_name(target)
+
+def publish(draft: Path, target: Path) -> None:
+    """Put a folder in the place of whatever has this name."""
+    for folder, _, _ in os.walk(draft):
+        sync(folder)
+    if target.exists():
+        _exchange(draft, target)
+    else:
+        draft.rename(target)
+    sync_name(target)
 
 
 def _exchange(first: Path, second: Path) -> None:

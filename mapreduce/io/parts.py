@@ -16,7 +16,8 @@ from ..errors import InputError
 from .location import Location
 from .output import whole_file
 
-MANIFEST, VERSION = "_manifest.json", 1
+MANIFEST, VERSION = "_manifest.json", 2
+RECEIPTS = "_receipts"  # a folder beside the parts, of the jobs that wrote them under `if_changed`
 ATTEMPT = re.compile(r"part-\d{5,}-[0-9a-f]{16}\.[a-z0-9.]+")
 
 
@@ -26,10 +27,26 @@ class Manifest:
     files: dict[str, int]  # their sizes, in order
     schema: str | None = None  # an Arrow schema in base64
     key: str | None = None  # that the files are bucketed by: file `i` holds bucket `i`, sorted
+    # Version 2 adds these, for a store that has been updated or has several key columns.
+    keys: list[str] | None = None
+    segments: list[list[str]] | None = None  # the files of each bucket, oldest first
+    dead_bytes: list[int] | None = None  # in each bucket, of rows that later segments replace or delete
+
+    @property
+    def key_columns(self) -> list[str]:
+        return self.keys or ([] if self.key is None else [self.key])
+
+    @property
+    def buckets(self) -> list[list[str]]:
+        return self.segments or [[name] for name in self.files]
 
     def save(self, folder: Location) -> None:
+        """In version 1 if that can say it all."""
+        fields = asdict(self)
+        if not (is_newer := self.keys or self.segments):
+            del fields["keys"], fields["segments"], fields["dead_bytes"]
         with whole_file(folder / MANIFEST) as file:
-            file.write(json.dumps({"mapreduce": VERSION, **asdict(self)}, indent=1).encode())
+            file.write(json.dumps({"mapreduce": VERSION if is_newer else 1, **fields}, indent=1).encode())
 
     def verify(self, folder: Location, names: Iterable[str] | None = None) -> None:
         """Of these parts, or all."""
@@ -54,9 +71,10 @@ def load_manifest(folder: Location) -> Manifest | None:
         raise InputError(f"{path.shown}: this is damaged: {error}") from None
 
 
-def name_for_attempt(name: str) -> str:
+def name_for_attempt(name: str, job: str) -> str:
+    """The job's 8 digits come first."""
     stem, suffix = name.split(".", 1)
-    return f"{stem}-{secrets.token_hex(8)}.{suffix}"
+    return name if ATTEMPT.fullmatch(name) else f"{stem}-{job}{secrets.token_hex(4)}.{suffix}"
 
 
 def uncommitted(files: Iterable[Location]) -> set[Location]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import urllib.parse
+from collections.abc import Iterable
 
 from ..errors import InputError, printable
 from .local import LocalPath
@@ -12,6 +13,7 @@ from .location import Location
 from .uris import OBJECT_STORES, Uri
 
 PathLike = str | os.PathLike[str]
+Paths = PathLike | Iterable[PathLike]
 # A `?` that is not followed by `name=` is a wildcard.
 FORM = re.compile(r"([a-z][a-z0-9+.-]+)://(?:([^/]*)@)?([^/?]*)/*(.*?)/*(\?\w+=.*)?", re.IGNORECASE | re.DOTALL)
 

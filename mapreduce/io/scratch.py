@@ -67,3 +67,14 @@ def private_folder(parent: str | Path) -> Iterator[Path]:
                 break
         stack.callback(shutil.rmtree, folder, ignore_errors=True)
         yield folder
+
+
+def cache_folder(name: str) -> Path:
+    """One that only this user can write to. May raise `OSError`."""
+    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    folder = Path(os.environ.get("PREGEL_CACHE_DIR") or Path(home, "pregel"), name)
+    folder.mkdir(0o700, parents=True, exist_ok=True)
+    status = folder.stat()
+    if status.st_uid != os.geteuid() or status.st_mode & 0o022:
+        raise PermissionError(f"others can write to {folder}")
+    return folder

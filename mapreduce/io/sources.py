@@ -136,7 +136,11 @@ def _cause(error: Exception) -> str:
 
 def find_sources(path: PathLike | Location, encoding: str = "utf-8", scratch: str | None = None) -> list[Source]:
     """The files of a path, folder or pattern in name order, or standard input for `-`. There is at least one."""
-    if sources := sources_of(find_files(path), encoding, scratch):
+    if (found := find_files(path)).is_store:
+        raise InputError(
+            f"{shown(path)}: this is a store; read it with mapreduce.read, or open it with mapreduce.Store"
+        )
+    if sources := sources_of(found, encoding, scratch):
         return sources
     raise InputError(f"{shown(path)}: no files found")
 

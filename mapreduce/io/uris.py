@@ -132,6 +132,11 @@ class Uri(Location):
         with self._reach() as (system, path), system.open_input_stream(path, compression=None) as file:
             return file.read()
 
+    def tag(self) -> str | None:
+        """What an object store changes whenever the contents change."""
+        with self._reach() as (system, path), system.open_input_file(path) as file:
+            return next((value.decode() for name, value in file.metadata().items() if name.lower() == "etag"), None)
+
     @contextmanager
     def create(self) -> Iterator[Any]:
         with self._reach() as (system, path):

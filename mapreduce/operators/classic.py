@@ -17,6 +17,7 @@ from ..shuffle.spills import Spill
 from .keys import in_order, stable_hash
 from .records import USER_ERRORS, Records, UserFunction, at_record, batched, name_of
 from .runs import SortKey, merge_runs, write_run
+from .streaming import Command
 
 Table = defaultdict[Any, list[Any]]
 BYTES_PER_KEY = 180  # its list, and its place in the dict
@@ -96,10 +97,13 @@ class _Buffer:
         return values
 
     def combine(self) -> None:
-        if self._functions.combiner is None:
+        if self._functions.combiner is None or not self._table:
             return
         combiner, old = self._functions.combiner.get(), self._table
         new = self._table = defaultdict(list)
+        if isinstance(combiner, Command):
+            for key, value in combiner.reduce((key, self._sorted(key, old.pop(key))) for key in in_order(old)):
+                new[key].append(value)
         for key, values in old.items():
             stream = iter(self._sorted(key, values))
             try:
@@ -155,7 +159,11 @@ def reduce_side(functions: Functions, runs: list[Run], budget: Budget) -> Record
 def _reduce(functions: Functions, runs: list[Run], budget: Budget) -> Iterator[Any]:
     reducer = functions.reducer.get()
     try:
-        for key, values in merge_runs(runs, functions.sort_key(), budget):
+        groups = merge_runs(runs, functions.sort_key(), budget)
+        if isinstance(reducer, Command):
+            yield from reducer.reduce(groups)
+            return
+        for key, values in groups:
             try:
                 results = reducer(key, values)
                 if isinstance(results, tuple | dict | str):

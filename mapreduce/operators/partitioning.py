@@ -59,16 +59,17 @@ def hash_rows(frame: pl.DataFrame, keys: tuple[str, ...], seed: int = 1) -> Plac
 class ByBucket(Partitioner):
     """By a hash that never changes, for outputs."""
 
-    keys: tuple[str]
+    keys: tuple[str, ...]
 
     def places(self, frame: pl.DataFrame) -> Places:
-        keys = frame.select(self.keys)
+        keys = frame_of(frame[key] for key in self.keys)
         distinct = keys.unique()
-        buckets = [stable_hash(key if key == key else None) % self.count for key in distinct.to_series().to_list()]
-        table = distinct.with_columns(pl.Series(f"{self.keys[0]}'s bucket", buckets, pl.UInt16))
-        if keys.dtypes[0] == pl.Null:
-            return np.repeat(table[:, 1].to_numpy(), len(frame))
-        return keys.join(table, self.keys, "left", nulls_equal=True, maintain_order="left")[:, 1].to_numpy()
+        columns = [[key if key == key else None for key in column.to_list()] for column in distinct]
+        buckets = [stable_hash(key) % self.count for key in (zip(*columns, strict=True) if columns[1:] else columns[0])]
+        table = distinct.with_columns(pl.Series(OWN, buckets, pl.UInt16))
+        if not (on := [named(column.name) for column in keys if column.dtype != pl.Null]):
+            return np.repeat(table[OWN].to_numpy(), len(frame))
+        return keys.join(table, on, "left", nulls_equal=True, maintain_order="left")[OWN].to_numpy()
 
 
 @dataclass(frozen=True, eq=False)

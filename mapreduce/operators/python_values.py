@@ -42,3 +42,11 @@ def rows_of(frame: pl.DataFrame, named: bool = True) -> Iterator[Any]:
     """Dicts, or tuples."""
     check_times(frame, PYTHON_YEARS)
     return frame.iter_rows(named=True) if named else frame.iter_rows()
+
+
+def as_line(record: Any) -> str:
+    """Its fields, with tabs between them."""
+    if type(record) is str:
+        return record
+    fields = record.values() if isinstance(record, dict) else record if isinstance(record, tuple | list) else [record]
+    return "\t".join("" if field is None else str(field) for field in fields)

@@ -9,6 +9,7 @@ import polars as pl
 from ..errors import InputError, brief
 from ..operators.aggregations import Aggregate
 from ..operators.expressions import check_columns, outputs
+from ..operators.near_texts import PAIR
 from ..operators.rewriting import named
 from . import nodes
 
@@ -36,6 +37,13 @@ def columns_of(node: nodes.Node, of_children: Sequence[Names]) -> Names:
         case nodes.Union():
             left, right = of_children
             return left and right and list(dict.fromkeys(left + right))
+        case nodes.Nearest():
+            left, right = of_children
+            check_columns(node.on, left)
+            check_columns(node.on, right)
+            return left and right and [*left, *right_names(left, right, ()).values(), "distance"]
+        case nodes.NearTexts():
+            return list(PAIR)
         case nodes.Join():
             left, right = of_children
             check_columns(node.left_keys, left)

@@ -1,118 +1,146 @@
-"""Makes a folder of parts appear whole: by renaming it or, at a URI, by writing its manifest."""
+"""Makes a job's parts appear all at once: by renaming their folder or, at a URI, by writing its manifest."""
 
 from __future__ import annotations
 
+import os
+import secrets
+import shutil
 import tempfile
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ..errors import Error, InputError, printable
-from ..execution.options import Execution
+from ..errors import Error
 from ..execution.shared_storage import check_shared
-from ..formats.manifest import encode_schema
-from ..formats.storable import storable
+from ..io.digests import keeping_digests
 from ..io.local import LocalPath
-from ..io.location import Location
-from ..io.output import whole_folder, writing
-from ..io.parts import ATTEMPT, MANIFEST, Manifest, load_manifest, name_for_attempt
-from ..io.paths import PathLike, locate, shown
-from ..io.scratch import private_folder
+from ..io.locks import exclusive
+from ..io.output import draft_folder, publish, writing
+from ..io.parts import ATTEMPT, MANIFEST, Manifest, name_for_attempt
+from ..io.scratch import NAME, private_folder
 from ..io.uris import Uri
+from .destinations import Destination, is_receipt, manifest_if_whole
 from .flow import Flow
 from .job import Job
 
 Written = dict[str, int]  # the size of each file
-Sink = Callable[..., Written]  # takes a folder, a file's name, a spill and the batches
+Sink = Callable[..., tuple[Written, Any]]  # takes a folder, a file's name, a spill and the batches
+Describe = Callable[[Manifest | None, Written, list[Any]], Manifest]  # from the earlier one, and what the sinks gave
 
 
-def check_folder(path: PathLike, inputs: Sequence[str], execution: Execution) -> None:
-    """Refuse, before any work, to replace anything but a file, an empty folder or an earlier output."""
-    place = locate(path)
-    target = place.resolved()
-    if any(f"{source}/".startswith(f"{target}/") for source in inputs):
-        raise InputError(f"{place.shown}: this is, or holds, an input, and will not be overwritten")
-    place.check_root()
-    manifest = load_manifest(target)
-    found = _replaced_locally(target.local, place.shown, manifest) if target.local else _replaced_remotely(target)
-    for name in found:
-        if not (manifest and (name == MANIFEST or name in manifest.files)):
-            stranger = printable(name)
-            raise InputError(f"{place.shown}: this folder will not be replaced, since no job wrote {stranger} in it")
-    check_shared(execution, target.parent if target.local else target, "the output")
+@dataclass(frozen=True)
+class FolderOutput:
+    job: Job
+    destination: Destination
+    inputs: Sequence[str]
+    committed: Callable[[list[str]], None]  # is told the folders that were replaced, before any other job can write
 
+    def check(self) -> None:
+        """Before any work."""
+        destination, root = self.destination, self.destination.root
+        destination.prepare()
+        with exclusive(root):
+            destination.check(destination.scopes(), self.inputs)
+        check_shared(self.job.execution, root.parent if root.local else root, "the output")
 
-def _replaced_locally(target: Path, name: str, manifest: Manifest | None) -> list[str]:
-    """A rename would take all that is in it, links and empty folders too."""
-    if not target.is_dir():
-        if target.exists() and not target.is_file():
-            raise InputError(f"{name}: this is not a file or a folder")
-        return []
-    return [str(entry.relative_to(target)) for entry in target.rglob("*") if not (manifest and entry.is_dir())]
+    def fill(self, flow: Flow, format: str, suffix: str, sink: Sink, describe: Describe) -> int:
+        """Each attempt writes in private, and the winners' files are gathered. Gives the bytes written."""
 
+        def run(attempt: Callable[..., Any]) -> list[Any]:
+            sinks: list[Any] = [partial(attempt, f"part-{at:05d}{suffix}") for at in range(len(flow.tasks))]
+            return self.job.run(flow, f"write {format}", sinks)
 
-def _replaced_remotely(target: Location) -> list[str]:
-    if target.is_file():
-        raise InputError(f"{target.shown}: this is a file, and a folder cannot replace it in one step")
-    return [name for name in target.files() if not ATTEMPT.fullmatch((target / name).name)]
+        root, prefix = self.destination.root, self.destination.prefix
+        if isinstance(root, Uri):
+            token = secrets.token_hex(4)
+            try:
+                results = run(partial(_upload, sink, root / prefix, token, self.job.budget.scratch))
+                return self._commit(results, describe, partial(_replace_at_uri, root))
+            except BaseException:
+                with suppress(Error):  # the next job here will try again
+                    _sweep(root, lambda name: ATTEMPT.fullmatch(own := name.rpartition("/")[2]) and token in own)
+                raise
+        assert root.local
+        with draft_folder(root.local) as draft:
+            attempts = run(partial(_attempt, self.destination.shown, sink, draft.parent))
+            for private, (written, _) in attempts:
+                for name in written:
+                    (draft / prefix / name).parent.mkdir(parents=True, exist_ok=True)
+                    (private / name).rename(draft / prefix / name)
+            return self._commit([own for _, own in attempts], describe, partial(_replace_locally, draft, root.local))
 
-
-def fill_folder(job: Job, flow: Flow, path: PathLike, suffix: str, sink: Sink, format: str, key: str | None) -> int:
-    """Each attempt writes in private, the winners' files are gathered, and the manifest comes last.
-
-    Gives the bytes written.
-    """
-
-    def run(attempt: Callable[..., Any]) -> list[Any]:
-        sinks: list[Any] = [partial(attempt, f"part-{at:05d}{suffix}") for at in range(len(flow.tasks))]
-        return job.run(flow, f"write {format}", sinks)
-
-    def commit(results: list[Written], folder: Location) -> int:
-        files = dict(sorted(pair for written in results for pair in written.items()))
-        schema = None if flow.empty is None or format == "text" else encode_schema(storable(flow.empty, "parquet"))
-        Manifest(format, files, schema, key).save(folder)
+    def _commit(self, results: list[tuple[Written, Any]], describe: Describe, replace: Callable[..., None]) -> int:
+        destination = self.destination
+        files = dict(sorted((destination.prefix + name, size) for own, _ in results for name, size in own.items()))
+        scopes = destination.scopes(files)
+        with exclusive(destination.root):
+            destination.check(scopes, self.inputs)
+            earlier = manifest_if_whole(destination.root)
+            manifest = describe(earlier, files, [more for _, more in results])
+            outdated = earlier.files.keys() - manifest.files.keys() if earlier else set()
+            replace(manifest, files, lambda name: name in outdated or name.startswith(tuple(scopes)))
+            self.committed(scopes)
         return sum(files.values())
 
-    target = locate(path)
-    if isinstance(target, Uri):
-        earlier = load_manifest(target)
-        try:
-            return commit(run(partial(_upload, sink, target, job.budget.scratch)), target)
-        finally:
-            with suppress(Error):  # the next job here will try again
-                _sweep(target, earlier)
-    with whole_folder(str(target)) as draft:
-        results = run(partial(_attempt, shown(path), sink, draft.parent))
-        for private, written in results:
-            for name in written:
-                (draft / name).parent.mkdir(parents=True, exist_ok=True)
-                (private / name).rename(draft / name)
-        return commit([written for _, written in results], LocalPath(draft))
 
-
-def _attempt(output: str, sink: Sink, parent: Path, *arguments: Any) -> tuple[Path, Written]:
+def _attempt(output: str, sink: Sink, parent: Path, *arguments: Any) -> tuple[Path, tuple[Written, Any]]:
     with writing(output):
         folder = Path(tempfile.mkdtemp(dir=parent))
         return folder, sink(folder, *arguments)
 
 
-def _upload(sink: Sink, target: Uri, scratch: str, name: str, *arguments: Any) -> Written:
+def _replace_locally(draft: Path, root: Path, manifest: Manifest, new: Written, goes: Callable[[str], bool]) -> None:
+    """What stays is linked into the draft, so that one rename still does it all."""
+    kept: list[Path] = []
+
+    def carry_over(folder: Path, above: str) -> None:
+        for entry in os.scandir(folder):
+            name = above + entry.name
+            if entry.is_dir(follow_symlinks=False):
+                if not (goes(f"{name}/") or NAME.fullmatch(entry.name)):
+                    (draft / name).mkdir(exist_ok=True)
+                    carry_over(Path(entry.path), f"{name}/")
+            elif not (goes(name) or name in new or name == MANIFEST):
+                kept.append(Path(name))
+
+    if root.is_dir() and not goes(""):
+        carry_over(root, "")
+        shutil.copymode(root, draft)
+    manifest.save(LocalPath(draft))
+    with keeping_digests([root / name for name in kept]):
+        for name in kept:
+            try:
+                os.link(root / name, draft / name, follow_symlinks=False)
+            except OSError:  # the file system has no links, or the file is another user's
+                shutil.copy2(root / name, draft / name, follow_symlinks=False)
+        publish(draft, root)
+        shutil.rmtree(draft, ignore_errors=True)  # now the earlier folder
+
+
+def _upload(sink: Sink, target: Uri, token: str, scratch: str, name: str, *arguments: Any) -> tuple[Written, Any]:
     with writing(scratch), private_folder(scratch) as folder:
-        written = sink(folder, name_for_attempt(name), *arguments)
+        written, more = sink(folder, name_for_attempt(name, token), *arguments)
         for file in written:
             (target / file).upload(folder / file)
-    return written
+    return written, more
 
 
-def _sweep(target: Uri, earlier: Manifest | None) -> None:
-    """Remove the parts that the manifest does not list."""
-    now = load_manifest(target)
-    before, kept = (manifest.files if manifest else {} for manifest in (earlier, now))
-    ours = (name for name in target.files() if name in before or ATTEMPT.fullmatch((target / name).name))
-    stale = [name for name in ours if name not in kept]
+def _replace_at_uri(root: Uri, manifest: Manifest, new: Written, goes: Callable[[str], bool]) -> None:
+    if not new.keys() <= root.files().keys():
+        raise Error(f"{root.shown}: another job has just replaced this output, so this one's was not kept")
+    manifest.save(root)
+    with suppress(Error):
+        _sweep(root, lambda name: goes(name) and (is_receipt(name) or not name.startswith("_") or "/" in name))
+
+
+def _sweep(root: Uri, is_stale: Callable[[str], Any]) -> None:
+    """Of the files that the manifest does not list."""
+    listed = manifest.files if (manifest := manifest_if_whole(root)) else {}
+    stale = [name for name in root.files() if name not in listed and is_stale(name)]
     for name in stale:
-        (target / name).unlink()
-    for folder in {(target / name).parent for name in stale}:
+        (root / name).unlink()
+    for folder in {(root / name).parent for name in stale}:
         folder.remove_if_empty()

@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import polars as pl
 
-from ..errors import Damaged, ProgramError
+from ..errors import Damaged, InputError, ProgramError
 from ..execution.budget import Budget
 from ..execution.metrics import TaskMetrics, collecting_metrics, running
 from ..execution.options import Execution
 from ..execution.report import Report, Stage
+from ..execution.side_files import SideFiles, watching
 from ..execution.stages import run_stage
 from ..io.splits import warn_of_skipped
 from ..operators.nesting import frame_of
@@ -37,9 +39,11 @@ def _counted(batches: Iterator[Batch]) -> Iterator[Batch]:
         yield batch
 
 
-def _run_task(task: Task, sink: Sink, scratch: str, allowance: int) -> tuple[Any, TaskMetrics, int]:
-    with collecting_metrics() as metrics, in_own_words():
-        spill = Spill(scratch, allowance)
+def _run_task(
+    task: Task, sink: Sink, scratch: str, allowance: int, watches: bool = False
+) -> tuple[Any, TaskMetrics, int]:
+    with collecting_metrics() as metrics, in_own_words(), watching() if watches else nullcontext() as side_files:
+        spill, metrics.side_files = Spill(scratch, allowance), side_files
         try:
             return sink(spill, _counted(task())), metrics, spill.size
         finally:
@@ -101,6 +105,7 @@ class Job:
         self._stages: list[Stage] = []
         self._total, self._started = TaskMetrics(), time.perf_counter()
         self._count = 0
+        self.side_files: SideFiles | None = None  # if set, it gains what the tasks open
 
     @property
     def last_rows(self) -> int:
@@ -109,6 +114,11 @@ class Job:
 
     def explain(self, reason: str) -> None:
         self.explanation.append(f"  {reason}")
+
+    def take_over(self, counters: dict[str, int], rows_skipped: int) -> None:
+        """What was counted when some kept input was made."""
+        self._total.counters.update(counters)
+        self._total.rows_skipped += rows_skipped
 
     def partitions_for(self, size: int) -> int:
         """Enough to keep several cores busy, and each within the budget; but few, since a reducer can spill."""
@@ -133,11 +143,14 @@ class Job:
             return []
         allowance = self.budget.memory * self.execution.pool.size // 4 // count
         sinks = sink if isinstance(sink, list) else [sink] * count
-        tasks = [(task, own, self.budget.scratch, allowance) for task, own in zip(flow.tasks, sinks, strict=True)]
+        common = self.budget.scratch, allowance, self.side_files is not None
+        tasks = [(task, own, *common) for task, own in zip(flow.tasks, sinks, strict=True)]
         outcomes = run_stage(self.execution, f"stage {self._count}", _run_task, tasks, name)
         results, measured, sizes = zip(*outcomes, strict=True)
         for metrics in measured:
             self._total.counters.update(metrics.counters)
+            if self.side_files is not None:
+                self.side_files.add(metrics.side_files)
             self._total.rows_skipped += metrics.rows_skipped
             self._total.first_skipped = self._total.first_skipped or metrics.first_skipped
         rows_in, rows_out = [metrics.rows_in for metrics in measured], sum(metrics.rows_out for metrics in measured)
@@ -216,10 +229,16 @@ class Job:
         tasks = [(task, partial(_sample, columns), self.budget.scratch, 0) for task in chosen]
         return pl.concat(sample for sample, _, _ in self.inspect("sample", _run_task, tasks))
 
+    def first_skipped(self) -> InputError | None:
+        split, fault = self._total.first_skipped or (None, None)
+        return split and split.locate(fault)
+
     def report(self, bytes_written: int = 0) -> Report:
+        if first := self.first_skipped():
+            warn_of_skipped(self._total.rows_skipped, first)
+        return self.so_far(bytes_written)
+
+    def so_far(self, bytes_written: int = 0) -> Report:
         total = self._total
-        if total.rows_skipped:
-            split, fault = total.first_skipped
-            warn_of_skipped(total.rows_skipped, split.locate(fault))
         counts = self.last_rows, total.rows_skipped, bytes_written, self.execution.retries
         return Report(tuple(self._stages), dict(total.counters), *counts, time.perf_counter() - self._started)

@@ -14,7 +14,7 @@ from ..execution.stages import recomputing
 from ..shuffle.spills import Chunk
 from ..transport.segments import any_lost
 from .flow import Stored
-from .nodes import Node, Ready
+from .nodes import Node, Ready, substituted
 from .planner import Planner
 
 T = TypeVar("T")
@@ -61,7 +61,7 @@ def run_plan(node: Node, options: Mapping[str, Any], action: Callable[[Planner],
 
 
 def keep(node: Node, options: Mapping[str, Any], ending: str) -> tuple[Ready, Report]:
-    plan = _substituted(node, lambda leaf: _Earlier(leaf.lineage) if isinstance(leaf, Ready) and leaf.lineage else leaf)
+    plan = substituted(node, lambda leaf: _Earlier(leaf.lineage) if isinstance(leaf, Ready) and leaf.lineage else leaf)
     lineage = Lineage(plan, options, next(_serials), weakref.WeakSet())
 
     def store(planner: Planner) -> tuple[Ready, Report]:
@@ -102,14 +102,6 @@ def _is_damaged(chunk: Chunk) -> bool:
     return False
 
 
-def _substituted(root: Node, for_leaf: Callable[[Any], Node]) -> Node:
-    new: dict[Node, Node] = {}
-    for node in reversed(list(root.walk())):
-        children: dict[str, Any] = {name: new[child] for name, child in node.children().items()}
-        new[node] = replace(node, **children) if children else for_leaf(node)
-    return new[root]
-
-
 def _recompute(wanted: Lineage) -> Ready:
     """First those of its ancestors that are gone, oldest first, each held until its last use."""
     held: dict[Lineage, Ready] = {}
@@ -121,7 +113,7 @@ def _recompute(wanted: Lineage) -> Ready:
                 missing.append(parent)
             last_use[parent] = max(last_use.get(parent, 0), lineage.serial)
     for lineage in sorted(missing, key=lambda lineage: lineage.serial):
-        plan = _substituted(lineage.plan, lambda leaf: held[leaf.lineage] if isinstance(leaf, _Earlier) else leaf)
+        plan = substituted(lineage.plan, lambda leaf: held[leaf.lineage] if isinstance(leaf, _Earlier) else leaf)
         held[lineage], _ = keep(plan, lineage.options, "persist")
         for parent in lineage.parents():
             if last_use[parent] == lineage.serial:

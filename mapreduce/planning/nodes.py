@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from typing import Any
 
 import polars as pl
 
 from ..errors import InputError, brief
+from ..execution.report import Report
 from ..formats.reader import Options
 from ..io.paths import PathLike
 from ..operators.aggregations import Aggregate
@@ -44,6 +45,7 @@ class Scan(Node):
     paths: tuple[PathLike, ...]
     options: Options
     streams: dict[str, Any] = field(default_factory=dict)
+    files: Any = None  # a `Files`, if they have been found already
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +62,10 @@ class Ready(Node):
     lineage: Any = None  # a `Lineage`, if a job made it
     cluster: str | None = None  # that holds it, and where a job that reads it runs by default
     restore: Callable[[], None] | None = None  # if no job made it: renews its tasks after a node is lost
+    digest: Callable[[], str] | None = None  # of its rows, if they are not in chunks
+    report: Report | None = None  # if it is kept at a path: what its jobs counted
+    remark: str = ""  # for `explain`
+    held: Any = None  # what keeps its files from being removed
 
 
 @dataclass(frozen=True, eq=False)
@@ -172,6 +178,32 @@ class Join(Node):
 
 
 @dataclass(frozen=True, eq=False)
+class Nearest(Node):
+    left: Node
+    right: Node
+    on: tuple[str, ...]
+    k: int
+    metric: str
+
+
+@dataclass(frozen=True, eq=False)
+class NearTexts(Node):
+    """Pairs of the texts in the one column of each side, with their edit distance. A pair may repeat."""
+
+    left: Node
+    right: Node
+    max_edits: int
+
+
+@dataclass(frozen=True, eq=False)
 class Union(Node):
     left: Node
     right: Node
+
+
+def substituted(root: Node, for_leaf: Callable[[Any], Node]) -> Node:
+    new: dict[Node, Node] = {}
+    for node in reversed(list(root.walk())):
+        children: dict[str, Any] = {name: new[child] for name, child in node.children().items()}
+        new[node] = replace(node, **children) if children else for_leaf(node)
+    return new[root]

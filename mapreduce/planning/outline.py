@@ -72,7 +72,9 @@ class Outline:
             return [wanted, wanted]
         if isinstance(node, nodes.Join):
             return self._needs_of_join(node, wanted)
-        return [self._need(node, wanted)] if isinstance(node, nodes.Unary) else []
+        if isinstance(node, nodes.Nearest) and wanted is not None:  # a name on both sides must stay, for its suffix
+            return [wanted | {name.removesuffix("_right") for name in wanted} | set(node.on)] * 2
+        return [self._need(node, wanted)] if isinstance(node, nodes.Unary) else [None] * len(node.children())
 
     def _need(self, node: nodes.Unary, wanted: Needed) -> Needed:
         match node:

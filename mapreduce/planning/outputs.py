@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import itertools
-import urllib.parse
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import BinaryIO
@@ -13,22 +11,20 @@ from typing import BinaryIO
 import numpy as np
 import polars as pl
 
-from ..errors import InputError, brief
 from ..formats.csv_text import has_null_rows
 from ..formats.encoders import ROW_GROUP, Encoder
+from ..formats.manifest import encode_schema
 from ..formats.parquet_pieces import join_pieces
-from ..formats.text_types import cast_to
-from ..io.finding import NULL_FOLDER
+from ..formats.storable import storable
 from ..io.local import sync
-from ..io.paths import PathLike
-from ..operators.conversion import convert, refuse
+from ..io.parts import Manifest
 from ..operators.frames import Frames, gathered
 from ..operators.partitioning import ByBucket
-from ..operators.python_values import TEXT_YEARS, check_times
 from ..operators.sorting import Order, sort
 from ..shuffle.spills import Batch, Chunk, Spill
+from . import partitions
 from .flow import Flow
-from .folders import Written, fill_folder
+from .folders import FolderOutput, Sink, Written
 from .job import Job
 
 BUCKETS = 16  # the same for every output, so that any two can be merged
@@ -69,76 +65,68 @@ def one_file(job: Job, flow: Flow, encoder: Encoder) -> Callable[[BinaryIO], Non
     return join
 
 
-def _write_part(encoder: Encoder, folder: Path, name: str, spill: Spill, batches: Iterator[Batch]) -> Written:
+def _write_part(
+    encoder: Encoder, folder: Path, name: str, spill: Spill, batches: Iterator[Batch]
+) -> tuple[Written, None]:
     path = folder / name
     path.parent.mkdir(parents=True, exist_ok=True)
     with open(path, "wb") as file:
         encoder.write(batches, file)
     sync(path)
-    return {name: path.stat().st_size}
+    return {name: path.stat().st_size}, None
 
 
 def _write_partitions(
     encoder: Encoder, columns: tuple[str, ...], folder: Path, name: str, spill: Spill, frames: Frames
-) -> Written:
+) -> tuple[Written, None]:
     """The frames are sorted by the columns, so one file is open at a time."""
 
     def pieces() -> Iterator[tuple[str, pl.DataFrame]]:
         for frame in frames:
             parts = frame.partition_by(columns, maintain_order=True)
             firsts = frame[np.cumsum([0, *map(len, parts)])[:-1]]
-            for piece, *values in zip(parts, *(_as_text(firsts[column]) for column in columns), strict=True):
-                yield "/".join(map(_folder_name, columns, values)), piece.drop(columns)
+            for piece, *values in zip(parts, *(partitions.as_text(firsts[column]) for column in columns), strict=True):
+                yield "/".join(map(partitions.folder_name, columns, values)), piece.drop(columns)
 
     written: Written = {}
     for place, group in itertools.groupby(pieces(), lambda pair: pair[0]):
-        written |= _write_part(encoder, folder, f"{place}/{name}", spill, (piece for _, piece in group))
-    return written
+        written |= _write_part(encoder, folder, f"{place}/{name}", spill, (piece for _, piece in group))[0]
+    return written, None
 
 
-def _as_text(values: pl.Series) -> pl.Series:
-    """For folders' names, from which each must come back as it is."""
-    text = convert(check_times(values.to_frame(), TEXT_YEARS).to_series(), pl.String())
-    refuse(values, cast_to(text, values.dtype).ne_missing(values), values.dtype, "cannot be a folder's name")
-    return text
-
-
-def _folder_name(column: str, value: str | None) -> str:
-    """Escaped, so that a value cannot name another folder, one that readers pass over, or that of the nulls."""
-    name, text = (urllib.parse.quote(part, safe="") for part in (column, value or ""))
-    name = _first_escaped(name) if name.startswith(("_", ".")) else name
-    return f"{name}={NULL_FOLDER if value is None else _first_escaped(text) if text == NULL_FOLDER else text}"
-
-
-def _first_escaped(text: str) -> str:
-    return f"%{ord(text[0]):02X}{text[1:]}"
-
-
-def _check_partitions(empty: pl.DataFrame, columns: tuple[str, ...]) -> None:
-    if set(empty.columns) == set(columns):
-        raise InputError("partition_by takes every column, which leaves none for the files")
-    for name, dtype in ((name, empty[name].dtype) for name in columns):
-        if dtype.is_nested() or dtype == pl.Duration:
-            raise InputError(f"partition_by: the column {brief(name)} is of {dtype}, which cannot be a folder's name")
-
-
-def bucketed(job: Job, flow: Flow, key: str, count: int = BUCKETS) -> Flow:
-    partitioner = ByBucket(count, (key,))
+def bucketed(job: Job, flow: Flow, keys: tuple[str, ...], count: int = BUCKETS) -> Flow:
+    partitioner = ByBucket(count, keys)
     if flow.partitioner != partitioner:
-        flow, _ = job.shuffle(flow, partitioner, f"by {key}")
-    return flow if flow.is_sorted else flow.then("sort", partial(sort, Order.ascending(key), job.budget))
+        flow, _ = job.shuffle(flow, partitioner, f"by {', '.join(keys)}")
+    return flow if flow.is_sorted else flow.then("sort", partial(sort, Order.ascending(*keys), job.budget))
+
+
+def _write_nothing(folder: Path, name: str, spill: Spill, batches: Iterator[Batch]) -> tuple[Written, None]:
+    return {}, None
 
 
 def folder(
-    job: Job, flow: Flow, path: PathLike, encoder: Encoder, partition_by: tuple[str, ...], bucket_by: str | None
+    output: FolderOutput, flow: Flow, encoder: Encoder, partition_by: tuple[str, ...], bucket_by: str | None
 ) -> int:
-    encoder = replace(encoder, in_folder=True)
-    sink = partial(_write_part, encoder)
+    job, destination, empty = output.job, output.destination, flow.empty
+    sink: Sink = partial(_write_part, encoder)
+    if destination.prefix and empty is not None and empty.width:
+        values = partitions.values_of_prefix(destination)
+        partitions.check_columns(empty, values.columns)
+        flow = flow.scattered().then("", partial(partitions.without_prefix, destination.shown, values))
+        empty, partition_by = empty.with_columns(values.clear()), tuple(n for n in partition_by if n not in values)
     if bucket_by is not None:
-        flow = bucketed(job, flow, bucket_by)
+        flow = bucketed(job, flow, (bucket_by,))
+    elif flow.has_no_columns and not destination.is_whole:
+        sink = _write_nothing
     elif partition_by and not flow.has_no_columns:
         if flow.empty is not None:
-            _check_partitions(flow.empty, partition_by)
+            partitions.check_columns(flow.empty, partition_by)
         flow = job.group(flow, partition_by).then("sort", partial(sort, Order.ascending(*partition_by), job.budget))
         sink = partial(_write_partitions, encoder, partition_by)
-    return fill_folder(job, flow, path, encoder.suffix, sink, encoder.format, bucket_by)
+    schema = None if empty is None or encoder.format == "text" else encode_schema(storable(empty, "parquet"))
+
+    def describe(earlier: Manifest | None, files: Written, _: object) -> Manifest:
+        return partitions.merged(destination, earlier, Manifest(encoder.format, files, schema, bucket_by))
+
+    return output.fill(flow, encoder.format, encoder.suffix, sink, describe)

@@ -23,11 +23,12 @@ from ..operators import classic, expressions, records, tabulating
 from ..operators.frames import conforming
 from ..operators.partitioning import ByBucket
 from ..operators.rewriting import conjuncts
+from ..operators.streaming import Command
 from ..operators.types import TypeClash
 from ..shuffle.map_output import runs_by_partition
 from ..shuffle.spills import weigh
 from ..transport.shipping import Shipped
-from . import grouping, joins, nodes, ordering, reshaping, sources
+from . import grouping, joins, nodes, ordering, reshaping, similarity, sources
 from .columns import references
 from .flow import Flow, Step, Task
 from .job import Job
@@ -49,7 +50,8 @@ class Planner:
         every = list(root.walk())
         scratch, held_on = Execution.scratch_for(options), (n.cluster for n in every if isinstance(n, nodes.Ready))
         clear_abandoned(scratch)
-        self._files = {n: Files(n.paths, n.options, scratch, n.streams) for n in every if isinstance(n, nodes.Scan)}
+        scans = (node for node in every if isinstance(node, nodes.Scan))
+        self._files = {n: n.files or Files(n.paths, n.options, scratch, n.streams) for n in scans}
         self._outline = Outline(self._files)
         self.root, self.columns = root, self._outline.columns(root)
         self._shared: dict[nodes.Node, Needed] = {}
@@ -61,12 +63,18 @@ class Planner:
         size = sum(source.expanded_size for source in read)
         size += sum(node.flow.size for node in every if isinstance(node, nodes.Ready))
         size += sum(weigh(node.items) for node in every if isinstance(node, nodes.Items))
-        in_python = any(isinstance(node, nodes.Apply | nodes.MapReduce) for node in every)
+        in_python = any(
+            isinstance(node, nodes.Apply | nodes.MapReduce | nodes.Nearest | nodes.NearTexts) for node in every
+        )
         execution = Execution.of(
             options, size * PYTHON_COST if in_python else size // 4, next(filter(None, held_on), None)
         )
         check_inputs(execution, read)
         self.job = Job(execution, Budget.of(execution, options.get("memory") is not None), explaining)
+        for kept in (node for node in every if isinstance(node, nodes.Ready)):
+            if kept.report:
+                self.job.take_over(kept.report.counters, kept.report.rows_skipped)
+                self.job.explanation += kept.remark.splitlines()
 
     def result(self, needed: Needed = None) -> Flow:
         self._shared = self._outline.shared(self.root, needed)
@@ -130,6 +138,13 @@ class Planner:
                 return node.flow, given
             case nodes.Union():
                 return self._union(node, wanted), given
+            case nodes.Nearest():
+                [needs, _], on = self._outline.needs(node, wanted), node.on
+                sides = (self._table(each, needs, NO_CONDITIONS, on) for each in (node.left, node.right))
+                return similarity.nearest(self.job, node, *(with_null_columns(each, on) for each in sides)), given
+            case nodes.NearTexts():
+                sides = (self._table(each, None, NO_CONDITIONS) for each in (node.left, node.right))
+                return similarity.near_pairs(self.job, node, *(with_null_columns(each, ()) for each in sides)), given
             case nodes.Join():
                 left, right, late = through_join(self._outline, node, given)
                 return self._join(node, plus(needed, late.filters), (left, right)), late
@@ -190,7 +205,11 @@ class Planner:
     def _map_reduce(self, node: nodes.MapReduce, flow: Flow) -> Flow:
         job, functions = self.job, classic.Functions(*map(_ship, node.functions))
         mapper, reducer, combiner, sort_by, _ = (each and records.name_of(each) for each in node.functions)
-        count = node.partitions or job.partitions_for(flow.size)
+        # Hadoop's default is one reducer, and a program may count on seeing every key.
+        count = node.partitions or (1 if isinstance(node.functions[1], Command) else job.partitions_for(flow.size))
+        if isinstance(program := node.functions[0], Command):
+            knows_files = isinstance(node.child, nodes.Scan) and node.child.options.format == "text"
+            flow, functions = flow.then("", partial(program.map, knows_files)), replace(functions, mapper=_ship(iter))
         ending = f"map {mapper}{f' → combine {combiner}' if combiner else ''} → sort by key"
         ending += f"{f' and {sort_by}' if sort_by else ''} → shuffle, to {count} partition{'s' * (count > 1)}"
         outputs = job.run(flow, ending, partial(classic.map_side, functions, count, job.budget), shuffles=True)

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import polars as pl
 
 from ..execution.budget import Budget
 from ..execution.metrics import running
 from ..formats.files import Files
-from ..formats.reader import Piece, Request
+from ..formats.reader import Request
 from ..operators.frames import sliced
 from ..operators.nesting import frame_of
 from ..operators.partitioning import ByBucket
@@ -23,14 +23,17 @@ from .flow import Flow, Task, reading
 from .job import Job
 from .pushing import Conditions
 
+T = TypeVar("T")
 # The splits depend on the input alone, so that a result does not depend on the workers.
 SPLITS_WANTED, SMALLEST_SPLIT, LARGEST_SPLIT = 8, 1 << 20, 64 << 20
 MOST_FILES_IN_A_TASK = 256
 
 
-def _read_pieces(reads: Sequence[Callable[[], Iterator[Batch]]], empty: pl.DataFrame | None) -> Iterator[Batch]:
+def _read_pieces(
+    reads: Sequence[tuple[str, Callable[[], Iterator[Batch]]]], empty: pl.DataFrame | None
+) -> Iterator[Batch]:
     nothing = True
-    for read in reads:
+    for running.metrics.reading, read in reads:
         for batch in read():
             running.metrics.rows_in += len(batch)
             nothing = False
@@ -39,15 +42,16 @@ def _read_pieces(reads: Sequence[Callable[[], Iterator[Batch]]], empty: pl.DataF
         yield empty
 
 
-def _packed(pieces: list[Piece], size: int) -> list[list[Piece]]:
-    groups: list[list[Piece]] = [[]]
-    held = 0
-    for piece in pieces:
-        if groups[-1] and (held + piece.size > size or len(groups[-1]) == MOST_FILES_IN_A_TASK):
+def packed(pieces: list[T], sizes: list[int]) -> list[list[T]]:
+    """Into tasks."""
+    groups: list[list[T]] = [[]]
+    held, most = 0, _split_size(sum(sizes))
+    for piece, size in zip(pieces, sizes, strict=True):
+        if groups[-1] and (held + size > most or len(groups[-1]) == MOST_FILES_IN_A_TASK):
             groups.append([])
             held = 0
         groups[-1].append(piece)
-        held += piece.size
+        held += size
     return groups
 
 
@@ -67,11 +71,16 @@ def scan(job: Job, files: Files, columns: set[str] | None, given: Conditions) ->
     if filters:
         label += f" (where {' and '.join(map(str, filters))})"
     layout: dict[str, Any] = {}
-    groups = _packed(pieces, _split_size(total))
+    groups = packed(pieces, [piece.size for piece in pieces])
     if files.is_bucketed and manifest and manifest.key and empty is not None and manifest.key in empty:
         groups = [[piece for piece in pieces if piece.source is source] for source in files.sources]
         layout = {"keys": (manifest.key,), "partitioner": ByBucket(len(groups), (manifest.key,)), "is_sorted": True}
-    tasks = [Task(partial(_read_pieces, [piece.read for piece in group], empty)) for group in groups]
+    tasks = [
+        Task(
+            partial(_read_pieces, [(piece.source.location or piece.source.name, piece.read) for piece in group], empty)
+        )
+        for group in groups
+    ]
     applied = set(map(id, files.applied))
     for own in (own for own in keys if id(own) in applied):
         label, total = f"{label} → {own}", int(total * max(own.share, 1 / 16))

@@ -1,7 +1,7 @@
 """What a user's code depends on."""
 
 from ..dependencies.bindings import Bindings
-from ..dependencies.ownership import SCRIPTS
+from ..dependencies.ownership import SCRIPTS, by_name, name_of
 from ..dependencies.selective import SelectiveWalk, located_bytecode
 from ..dependencies.walk import ATOMS, Fact, Walk, bytecode, entries, instructions, source_text
 
@@ -12,9 +12,11 @@ __all__ = [
     "Fact",
     "SelectiveWalk",
     "Walk",
+    "by_name",
     "bytecode",
     "entries",
     "instructions",
     "located_bytecode",
+    "name_of",
     "source_text",
 ]

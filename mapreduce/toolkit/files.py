@@ -22,7 +22,7 @@ from ..io.output import check_destination, whole_file, writing
 from ..io.pages import Pages, PageWriter, Window
 from ..io.paths import PathLike, locate, shown
 from ..io.records import read_splits, whole_records
-from ..io.scratch import clear_abandoned, locked, private_folder
+from ..io.scratch import cache_folder, clear_abandoned, locked, private_folder
 from ..io.sources import Source, find_sources, without_empty
 from ..io.splits import BLOCK, BYTE_ORDER_MARK, LONGEST_LINE, BadLine, Split, cut, warn_of_skipped
 from ..io.uris import Uri
@@ -53,6 +53,7 @@ __all__ = [
     "Top",
     "Uri",
     "Window",
+    "cache_folder",
     "check_destination",
     "clear_abandoned",
     "counts_rows",

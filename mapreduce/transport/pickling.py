@@ -82,6 +82,8 @@ class CodePickler(cloudpickle.Pickler):  # type: ignore[misc]
             return self._module(obj)
         if cls is CACHED and _is_copied(obj):  # it would go by name, which a worker lacks
             return copies.cached, (obj.__wrapped__, obj.cache_parameters()), added_attributes(obj)
+        if hasattr(cls, "_for_workers"):
+            return obj._for_workers()
         if cls is functools.cached_property:
             return cls, (obj.func,), {"attrname": obj.attrname}  # without its lock
         if cls is functools.singledispatchmethod:

@@ -62,13 +62,18 @@ def answer(request: Message) -> Message:
         return Message.of((False, Error(f"a worker failed unexpectedly:\n{traceback.format_exc()}")))
 
 
+def kill_when_closed(pipe: int, group: int) -> bool:
+    """Ask the kernel to kill a process group when the other end of this pipe closes. Gives whether it can."""
+    if can := hasattr(fcntl, "F_SETSIG"):
+        fcntl.fcntl(pipe, fcntl.F_SETOWN, -group)
+        fcntl.fcntl(pipe, fcntl.F_SETSIG, signal.SIGKILL)
+        fcntl.fcntl(pipe, fcntl.F_SETFL, os.O_ASYNC | os.O_NONBLOCK)
+    return can
+
+
 def _die_when_closed(lifeline: int) -> None:
     """The driver holds the other end of this pipe, and never writes to it."""
-    if hasattr(fcntl, "F_SETSIG"):
-        # The kernel does it, so this works on a worker that is stopped, or deep inside C.
-        fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpgrp())
-        fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
-        fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC | os.O_NONBLOCK)
+    if kill_when_closed(lifeline, os.getpgrp()):  # so this works on a worker that is stopped, or deep inside C
         with suppress(BlockingIOError):
             os.read(lifeline, 1)
             os._exit(1)  # it was closed already

@@ -10,10 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from mapreduce.toolkit.dependencies import ATOMS, Fact, Walk, bytecode, entries, instructions, source_text
+from mapreduce.toolkit.dependencies import ATOMS, Fact, Walk, by_name, bytecode, entries, instructions, source_text
 
 from ..graph.public import Graph, data_of
-from .objects import name_of
 
 UNCHANGING = (*ATOMS, tuple, frozenset, FunctionType, type, ModuleType, partial, np.generic)
 OWN_DIGESTS: dict[type, Callable[[Any], str]] = {Graph: lambda graph: data_of(graph).digest()}
@@ -75,7 +74,7 @@ class Dependencies:
     def known(self) -> dict[str, Any]:
         """The classes and functions that their names identify."""
         both = [*self._vertices.definitions, *self._constants.definitions]
-        return _by_name(each for each, _ in both) | _by_name(each for each, is_direct in both if is_direct)
+        return by_name(each for each, _ in both) | by_name(each for each, is_direct in both if is_direct)
 
     @cached_property
     def known_to_workers(self) -> dict[str, Any]:
@@ -87,14 +86,6 @@ class Dependencies:
 def _entries(facts: Iterable[Fact]) -> dict[str, dict[str, list[str]]]:
     counted = [fact for fact in facts if fact.counts]
     return {kind: entries(counted, code) for kind, code in (*CODE.items(), ("data", None))}
-
-
-def _by_name(definitions: Iterable[Any]) -> dict[str, Any]:
-    found: dict[str, dict[int, Any]] = defaultdict(dict)
-    for each in definitions:
-        found[name_of(each)][id(each)] = each
-    unique = {name: next(iter(namesakes.values())) for name, namesakes in found.items() if len(namesakes) == 1}
-    return {name: each for name, each in unique.items() if isinstance(each, type) or "<" not in name}
 
 
 def changed_labels(then: dict[str, Any], now: dict[str, Any], code: str) -> Iterator[str]:

@@ -13,14 +13,9 @@ import msgpack
 
 from mapreduce.errors import InputError, ProgramError
 from mapreduce.toolkit.data import Frozen, dump
-from mapreduce.toolkit.dependencies import SCRIPTS
+from mapreduce.toolkit.dependencies import SCRIPTS, name_of
 
 from . import moved_names
-
-
-def name_of(definition: Any) -> str:
-    module = definition.__module__
-    return f"{SCRIPTS[0] if module in SCRIPTS else module}:{definition.__qualname__}"
 
 
 def encode(value: Any, what: str) -> bytes:

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import os
 from contextlib import suppress
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgpack
 import xxhash
 
-from mapreduce.toolkit.files import whole_file
+from mapreduce.toolkit.files import cache_folder, whole_file
 
 from .errors import Site
 
@@ -23,20 +21,10 @@ class MachineCode(NamedTuple):
     notes: list[Any]
 
 
-def _folder() -> Path:
-    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    folder = Path(os.environ.get("PREGEL_CACHE_DIR") or Path(home, "pregel"), "kernels")
-    folder.mkdir(0o700, parents=True, exist_ok=True)
-    status = folder.stat()
-    if status.st_uid != os.geteuid() or status.st_mode & 0o022:
-        raise PermissionError(f"others can write to {folder}")
-    return folder
-
-
 def fetch(key: str) -> MachineCode | None:
     """The entry, unless it is absent or damaged."""
     with suppress(OSError):
-        data = (_folder() / key).read_bytes()
+        data = (cache_folder("kernels") / key).read_bytes()
         if data[:16] == xxhash.xxh3_128_digest(data[16:]):
             code, sites, notes = msgpack.unpackb(data[16:], unicode_errors="surrogatepass")
             return MachineCode(code, [Site(*site) for site in sites], notes)
@@ -47,7 +35,7 @@ def keep(key: str, entry: MachineCode) -> None:
     """Store an entry if that is possible: without the cache, a run only starts more slowly."""
     data = msgpack.packb(entry, unicode_errors="surrogatepass")
     with suppress(OSError):
-        folder = _folder()
+        folder = cache_folder("kernels")
         with whole_file(folder / key, durable=False) as file:
             file.write(xxhash.xxh3_128_digest(data) + data)
         entries = list(folder.iterdir())

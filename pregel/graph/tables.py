@@ -73,11 +73,11 @@ def edge_table(graph: PartitionedGraph) -> Dataset:
         graph.restore()
         flow.tasks[:] = _edge_tasks(graph, total)
 
-    return Dataset(Ready(flow, tuple(graph.inputs), None, graph.cluster, restore))
+    return Dataset(Ready(flow, tuple(graph.inputs), None, graph.cluster, restore, lambda: f"edges {graph.digest()}"))
 
 
 def vertex_table(graph: PartitionedGraph) -> Dataset:
     own, total = (graph.ids, graph.vertex_attributes), graph.num_vertices
     tasks, empty = [Task(partial(_read_vertices, *own, *rows)) for rows in _ranges(total)], vertex_frame(*own, 0, 0)
     flow = Flow(tasks, 8 * empty.width * total, "a graph's vertices", True, empty, repeatable=True)
-    return Dataset(Ready(flow, tuple(graph.inputs), None, graph.cluster, lambda: None))
+    return Dataset(Ready(flow, tuple(graph.inputs), None, graph.cluster, lambda: None, graph.digest))
