@@ -11,9 +11,9 @@ from pathlib import Path
 from . import measuring
 
 SUITES = ("engine", "algorithms", "library", "end_to_end", "iterations", "storage", "tables", "classic", "faults")
-SUITES += ("analytics", "tpch", "rich", "graph_formats", "cluster")
+SUITES += ("analytics", "tpch", "pipelines", "rich", "graph_formats", "cluster")
 PACKAGES = ("numpy", "scipy", "polars", "pyarrow", "llvmlite", "duckdb", "mrjob", "pyspark")
-PACKAGES += ("python-graphblas", "networkit", "igraph", "rustworkx", "networkx", "ray")
+PACKAGES += ("python-graphblas", "networkit", "igraph", "rustworkx", "networkx", "ray", "scikit-learn", "rapidfuzz")
 
 
 def machine():

@@ -51,7 +51,14 @@ def verdict(value, most, least=None):
 def compared(work, ours, peer, theirs, most=None, least=None, unit="s"):
     """A row whose target is for the ratio of the medians."""
     ratio = statistics.median(ours) / statistics.median(theirs)
-    return work, spread(ours, unit), peer, spread(theirs, unit), f"{ratio:.2f}", verdict(ratio, most, least)
+    return (
+        work,
+        spread(ours, unit),
+        peer,
+        spread(theirs, unit),
+        f"{ratio:.2f}" if ratio >= 0.1 else f"{ratio:.2g}",
+        verdict(ratio, most, least),
+    )
 
 
 def alone(work, ours, unit, most=None):

@@ -127,12 +127,15 @@ def addresses(seed, count, letters="abc"):
     return [f"mail.{''.join(choose.choices(letters, k=choose.randrange(9)))}@example.com" for _ in range(count)]
 
 
-@pytest.mark.parametrize("edits", [1, pytest.param(2, marks=pytest.mark.also_on_cluster), 3])
-def test_fuzzy_join_where_all_share_pieces_and_beyond_memory(edits):
-    left, right = addresses(0, 300, "abcdefg"), addresses(1, 6000, "abcdefg")
-    left, right = list(set(left) - {"mail.@example.com"}), sorted(set(right))
-    check_fuzzy(right, left, edits, workers=2)
-    assert check_fuzzy(left, right, edits, workers=2, **SMALL).equals(check_fuzzy(left, right, edits, **SMALL))
+@pytest.mark.parametrize(("edits", "count"), [(1, 4000), (2, 2500), (3, 600)])
+def test_fuzzy_join_where_all_share_pieces(edits, count):
+    check_fuzzy(addresses(0, count, "abcdefg"), addresses(1, 200, "abcdefg"), edits)
+
+
+@pytest.mark.also_on_cluster
+def test_fuzzy_join_beyond_memory_and_on_any_workers():
+    left, right = ([str(n * step) for n in range(count)] for step, count in ((37, 300), (91, 6000)))
+    assert check_fuzzy(left, right, 1, workers=2, **SMALL).equals(check_fuzzy(left, right, 1, **SMALL))
 
 
 def test_the_candidates_grow_with_the_texts_and_not_with_their_pairs():

@@ -14,7 +14,8 @@ import mapreduce as mr
 MAPPER = """#!/bin/sh
 awk '{ for (i = 1; i <= NF; i++) print $i "\\t" 1 } END { print "reporter:counter:Input,lines," NR > "/dev/stderr" }'
 """
-SUM = r"""BEGIN { FS = "\t" } NR > 1 && $1 != key { print key "\t" n; n = 0 } { key = $1; n += $2 } END { if (NR) print key "\t" n }"""
+SUM = r"""BEGIN { FS = "\t" } NR > 1 && $1 != key { print key "\t" n; n = 0 }
+{ key = $1; n += $2 } END { if (NR) print key "\t" n }"""
 TEXT = "".join(f"w{n % 997} é{n % 7} Z\n" for n in range(20_000))
 COUNTS = {word: str(count) for word, count in Counter(TEXT.split()).items()}
 

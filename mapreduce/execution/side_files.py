@@ -19,7 +19,9 @@ from ..errors import is_own
 from ..io.digests import ABSENT, status_of
 
 NOT_DATA = re.compile(r"/(proc|sys|dev)/|.*/\.mapreduce-")
-CALLERS = os.path.join(os.path.dirname(os.path.dirname(__file__)), "operators", "")  # of the user's functions
+PACKAGE = os.path.dirname(os.path.dirname(__file__))
+CALLERS = os.path.join(PACKAGE, "operators", "")  # of the user's functions
+READERS = (CALLERS, *(os.path.join(PACKAGE, name) for name in ("io/local.py", "formats/store.py", "store.py")))
 LONGEST_SCRIPT = 1 << 20
 WORKING_FOLDER = "."  # among the variables, if a path was relative
 
@@ -69,7 +71,7 @@ def _is_for_the_user(frame: FrameType | None) -> bool:
         if name.startswith("<frozen importlib") or name == __file__:
             return False
         if is_users_file(name):
-            return True
+            return not first_own or first_own.startswith(READERS)
         first_own, frame = first_own or (name if is_own(name) else None), frame.f_back
     return first_own.startswith(CALLERS) if first_own else frame is None
 

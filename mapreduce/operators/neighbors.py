@@ -90,21 +90,22 @@ class Block:
         with np.errstate(over="ignore", invalid="ignore"):
             asking = {dtype: self._lifted(queries[chosen], dtype) for dtype in (np.float32, np.float64)}
             halves = {dtype: own[:, -1].astype(float) for dtype, own in asking.items()}
-            for own in asking.values():
-                own[:, -1] = -1
+            for dtype, own in asking.items():
+                is_too_far = ~(halves[dtype] < 1e30)  # for a product, so nothing is ruled out
+                own[is_too_far], halves[dtype][is_too_far], own[:, -1] = 0, -np.inf, -1
             start, width = 0, min(max(2 * best.k, 32), COLUMNS)  # the limits are loose at first
             while start < len(self._points):
-                limits = best.distances[chosen, -1]
+                limits, span = best.distances[chosen, -1], slice(start, start + width)
                 for dtype in asking:
-                    span = slice(start, start + width)
                     others = self._single[span] if dtype is np.float32 else self._lifted(self._points[span], dtype)
                     least = halves[dtype] - (limits / self._scale) ** 2 * (0.5 + _slack(queries, dtype)) - 1e-30
-                    least = np.where(limits > 0, np.where(halves[dtype] < 1e30, least, np.nan), np.inf)
-                    passed = np.flatnonzero(~(asking[dtype] @ others.T < least.astype(dtype)[:, None]))
+                    least, products = np.where(limits > 0, least, np.inf).astype(dtype), asking[dtype] @ others.T
+                    hopeful = np.flatnonzero(products.max(axis=1) >= least)
+                    passed = np.flatnonzero(products[hopeful] >= least[hopeful, None])
                     if len(passed) <= 8 * best.k * len(chosen) or start == 0:  # else the points are too close for it
                         break
                 points, rows = np.divmod(passed, len(others))
-                self._measure(queries, chosen[points], rows + start, best)
+                self._measure(queries, chosen[hopeful[points]], rows + start, best)
                 start, width = start + width, min(start + width, COLUMNS)
 
     def _measure(self, queries: Matrix, points: Matrix, rows: Matrix, best: Best) -> None:

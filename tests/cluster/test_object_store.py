@@ -81,6 +81,24 @@ def test_stores_and_buckets(bucket, where):
     assert side.join(side, "n", strategy="map_merge").sort("n").select("k", "n").to_polars(**where).equals(ROWS)
 
 
+def test_a_pipeline(bucket, where):
+    def night():
+        kept = mr.read(f"{bucket}/in").persist(f"{bucket}/kept", **where)
+        options, logs = {"if_changed": True} | where, [mr.read(f"{bucket}/in/{day}.csv") for day in (1, 2)]
+        reports = [log.write(f"{bucket}/days", "day", replace="partitions", **options) for log in logs]
+        reports += [log.write_store(f"{bucket}/store", "day", update=True, **options) for log in logs]
+        reports.append(kept.write(f"{bucket}/all.csv", **options))
+        return [report.up_to_date for report in reports]
+
+    put(f"{bucket}/in/1.csv", b"day,n\n1,10\n"), put(f"{bucket}/in/2.csv", b"day,n\n2,20\n")
+    assert [night(), night()] == [[False] * 5, [True] * 5]
+    put(f"{bucket}/in/2.csv", b"day,n\n2,21\n")
+    assert night() == [True, False, True, False, False]
+    for name in ("days", "store", "all.csv"):
+        assert mr.read(f"{bucket}/{name}").sort("day").to_polars().rows() == [(1, 10), (2, 21)]
+    assert [len(listing(f"{bucket}/{name}")) for name in ("days", "store", "kept")] == [5, 4, 4]
+
+
 def test_only_the_manifest_makes_an_output_exist(bucket, tmp_path):
     def killed_while_writing():
         with subprocess.Popen(
