@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -33,7 +34,7 @@ def run(plan: nodes.Node, options: Mapping[str, Any], action: Action, guard: Gua
         return lineage.run_plan(plan, options, lambda planner: action(planner, lambda scopes: None))
     Execution.scratch_for(options)
     guard.destination.prepare()
-    with exclusive(guard.destination.root):
+    with nullcontext() if isinstance(guard, FileGuard) else exclusive(guard.destination.root):
         if not guard.reasons():
             return guard.report()
 
