@@ -1,6 +1,7 @@
-"""Two workers on two Ray nodes, which share this machine's cores."""
+"""PageRank on Ray nodes, a worker on each, which all share this machine's two cores."""
 
 import json
+import os
 import statistics
 from pathlib import Path
 
@@ -10,29 +11,42 @@ from .measuring import alone, compared, process
 ROOT = Path(__file__).parent.parent
 
 
-def on_cluster(*arguments):
-    script = ROOT / "scripts" / "with_cluster.py"
+def on_cluster(nodes, *arguments):
+    script, os.environ["CLUSTER_NODES"] = ROOT / "scripts" / "with_cluster.py", str(nodes)
     return json.loads(process(script, "python", "-m", "benchmarks.on_cluster", *arguments)().splitlines()[-1])
 
 
-def pagerank():
-    found = on_cluster("race", inputs.yardstick(), inputs.generated("path-10000.txt", "path", "--vertices", 10**4))
-    yield compared("PageRank, 20 rounds", found["there"], "one machine", found["here"], most=3)
-    yield compared("Loading", found["load there"], "one machine", found["load here"])
-    yield alone("Between nodes, in a superstep", [found["crossed"] / 1e6], "MB")
-    yield alone("The same, for each vertex", [found["crossed"] / found["vertices"]], "bytes")
+def grid(side):
+    return inputs.generated(f"grid-{side}.txt", "grid", "--rows", side, "--columns", side)
+
+
+def speed():
+    found = on_cluster(2, "race", inputs.yardstick(), inputs.generated("path-10000.txt", "path", "--vertices", 10**4))
+    yield compared("The yardstick on 2 nodes, 20 rounds", found["there"], "2 local workers", found["here"], most=1.3)
+    yield compared("A superstep of that", found["step there"], "2 local workers", found["step here"], unit="ms")
+    yield compared("Loading it", found["load there"], "2 local workers", found["load here"])
     yield alone("An edge, in a superstep on one machine", [found["edge"] * 1e9], "ns of a core")
-    yield alone("A byte between nodes", [found["byte"] * 1e9], "ns")
-    yield alone("A barrier", [statistics.median(found["barrier"]) * 1e3], "ms")
+    yield alone("A byte between nodes", [found["byte"] * 1e9], "ns", most=1.5)
+    yield alone("A barrier between 2 nodes", [statistics.median(found["barrier"]) * 1e3], "ms", most=0.3)
+
+
+def nodes():
+    held = {}
+    for count in (1, 2, 4, 8):
+        squares, skewed = on_cluster(count, "count", grid(2000), inputs.yardstick())
+        for name, found in (("The yardstick", skewed), ("A 2000 x 2000 grid", squares)):
+            held[name, count], place = [found["held"] / 1e6], f"{name} on {count} nodes"
+            if count > 1:
+                most = {("The yardstick", 8): 4.5, ("A 2000 x 2000 grid", 4): 0.09}.get((name, count))
+                yield alone(f"{place}: to a node in a superstep", [found["received"]], "bytes a vertex", most)
+                most = 0.2 if (found, count) == (squares, 8) else None
+                yield compared(f"{place}: a node's memory", held[name, count], "1 node", held[name, 1], most, unit="MB")
 
 
 def driver_memory():
-    """The same vertices, with four times the edges."""
-    dense = inputs.generated("rmat-20-dense.txt", "rmat", "--scale", 20, "--edge-factor", 64)
-    large, small = (on_cluster("driver", path) for path in (dense, inputs.yardstick()))
-    work = f"The driver's peak memory, on {large['edges'] / 1e6:.0f} million edges"
-    peer = f"on {small['edges'] / 1e6:.0f} million"
-    yield compared(work, [large["peak"] / 1e6], peer, [small["peak"] / 1e6], most=1.1, unit="MB")
+    large, small = (on_cluster(2, "driver", grid(side)) for side in (3163, 1000))
+    work = "The driver's peak memory, from text to a folder of ranks, on 10 million vertices"
+    yield compared(work, [large / 1e6], "on 1 million", [small / 1e6], most=1.2, unit="MB")
 
 
-BENCHMARKS = [pagerank, driver_memory]
+BENCHMARKS = [speed, nodes, driver_memory]

@@ -4,8 +4,15 @@ import json
 import os
 import statistics
 import sys
+import threading
+import time
+from collections import Counter, defaultdict
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
+
+import numpy as np
+import psutil
 
 import pregel
 
@@ -27,24 +34,64 @@ def race(path, small):
     graphs = [load() for load in loads]
     runs = [partial(pregel.run, programs.rank, graph, workers=2) for graph in graphs]
     found["there"], found["here"] = measuring.race(*runs, check=same, times=11)
-    there, here = (run() for run in runs)
-    walk = pregel.algorithms.bfs(pregel.read(small, **THERE), 0, max_supersteps=500)
-    crossed = statistics.median(there._cost.bytes_between_nodes)
+    there, here = zip(*([run() for run in runs] for _ in range(5)), strict=True)
+    steps = [[1e3 * median_superstep(result) for result in results] for results in (there, here)]
+    walk = pregel.algorithms.bfs(pregel.read(small, **THERE), 0, max_supersteps=2000)
+    more = (statistics.median(steps[0]) - statistics.median(steps[1])) / 1e3 - median_superstep(walk)
     return found | {
-        "crossed": crossed,
-        "vertices": graphs[0].num_vertices,
-        "edge": 2 * median_superstep(here) / graphs[0].num_edges,
-        "byte": (median_superstep(there) - median_superstep(here) - median_superstep(walk)) / (crossed / 2),
+        "step there": steps[0],
+        "step here": steps[1],
+        "edge": 2 * statistics.median(steps[1]) / 1e3 / graphs[0].num_edges,
+        "byte": more / np.median(there[0]._cost.bytes_to_nodes),
         "barrier": [step.seconds for step in walk.steps],
     }
 
 
+def held_by_nodes():
+    """The private memory of each node's workers, and the shared memory that they or its store have."""
+    private, shared = Counter(), defaultdict(dict)
+    for each in psutil.process_iter(["cmdline"]):
+        if "".join(each.info["cmdline"] or ()).startswith(("ray::WorkerActor", "ray::SegmentStore")):
+            node = next(x for x in each.parent().cmdline() if x.startswith("--raylet_socket_name"))
+            private[node] += measuring.private_memory(each.pid)
+            for link in Path(f"/proc/{each.pid}/fd").iterdir():
+                with suppress(OSError):
+                    if "memfd:segment" in os.readlink(link):
+                        shared[node][link.stat().st_ino] = 512 * link.stat().st_blocks
+    return {node: private[node] + sum(shared[node].values()) for node in private}
+
+
+def count(*paths):
+    """The most that any node receives, and holds, in the middle of a run; less what a run on a tiny graph holds."""
+    where, found = {"cluster": "auto", "workers": int(os.environ["CLUSTER_NODES"])}, []
+    program = pregel.program(value=float, combine="sum", aggregators={"lost": "sum"})(programs.rank._definition.compute)
+    held = []
+    program.master(lambda step: step.superstep == 5 and held.append(held_by_nodes()))
+    for path in paths:
+        for each in ("sample:karate", "sample:karate", path):
+            graph = pregel.read(each, **where)
+            time.sleep(5)  # for the workers that loaded it to end
+            crossed = pregel.run(program, graph, max_supersteps=8)._cost.bytes_to_nodes
+        received = 0 if crossed is None else crossed[4].max() / graph.num_vertices
+        found.append({"received": received, "held": max(held[-1][node] - held[-2][node] for node in held[-1])})
+    return found
+
+
 def driver(path):
-    graph = pregel.read(path, **THERE)
-    pregel.run(programs.rank, graph)
-    held = (link for link in list(Path("/proc/self/fd").iterdir()) if link.exists())
-    segments = sum(link.stat().st_size for link in held if "memfd:segment" in os.readlink(link))
-    return {"edges": graph.num_edges, "peak": measuring.status_field("/proc/self/status", "VmHWM") + segments}
+    peak = 0
+
+    def watch():
+        nonlocal peak
+        while True:
+            with suppress(OSError):
+                links = [link for link in list(Path("/proc/self/fd").iterdir()) if link.exists()]
+                segments = sum(link.stat().st_size for link in links if "memfd:segment" in os.readlink(link))
+                peak = max(peak, measuring.private_memory(os.getpid()) + segments)
+            time.sleep(0.005)
+
+    threading.Thread(target=watch, daemon=True).start()
+    pregel.run(programs.rank, pregel.read(path, **THERE)).write(Path(os.environ["CLUSTER_FOLDER"], "ranks"))
+    return peak
 
 
-print(json.dumps({"race": race, "driver": driver}[sys.argv[1]](*sys.argv[2:])))
+print(json.dumps({"race": race, "count": count, "driver": driver}[sys.argv[1]](*sys.argv[2:])))

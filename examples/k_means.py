@@ -10,19 +10,16 @@ import sys
 
 import numpy as np
 import polars as pl
-from scipy.cluster.vq import vq
+from scipy.cluster.vq import kmeans2, vq
 
 import mapreduce as mr
 
 
 def spread_out(points, k, **options):
-    """Starting centres from a sample, each drawn far from those before it: k-means++."""
+    """Starting centres: the best of ten tries on a sample."""
     sample = points.sample(min(1000 * k / points.count(**options), 1)).to_polars(**options).to_numpy().astype(float)
-    random = np.random.default_rng(0)
-    centres = sample[[random.integers(len(sample))]]
-    while len(centres) < k and (squares := vq(sample, centres)[1] ** 2).any():
-        centres = np.vstack([centres, sample[random.choice(len(sample), p=squares / squares.sum())]])
-    return centres
+    tries = (kmeans2(sample, k, minit="++", seed=seed)[0] for seed in range(10))
+    return min(tries, key=lambda centres: np.sum(vq(sample, centres)[1] ** 2))
 
 
 def k_means(points, centres, rounds=300, **options):

@@ -15,7 +15,7 @@ import pregel
 
 def with_customers(records):
     """Adds `customer`, the least id among a customer's records."""
-    tidy = pl.col("name").str.to_lowercase().str.replace_all(r"\W+", " ").str.strip_chars().replace("", None)
+    tidy = pl.col("name").cast(str).str.to_lowercase().str.replace_all(r"\W+", " ").str.strip_chars().replace("", None)
     records = records.with_columns(tidy=tidy)
     names = records.filter(pl.col("tidy").is_not_null()).group_by("tidy").agg(id=mr.min("id")).persist()
     links = names.fuzzy_join(names, on="tidy", max_edits=1).select(source="id", target="id_right")

@@ -60,6 +60,10 @@ class Damaged(Error):
     """Data that a run put aside is not as it was written."""
 
 
+class Replaced(Damaged):
+    """Another job has replaced an input that this one is reading."""
+
+
 def printable(text: str, limit: int | None = LONGEST_QUOTE) -> str:
     """Text that a terminal will show rather than obey."""
     if limit is not None and len(text) > limit:

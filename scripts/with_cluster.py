@@ -10,6 +10,7 @@ namespace too, and all ends with the command. The command finds these in its env
     CLUSTER_FOLDER    which holds each node's scratch folder; `driver`, which no node can see into; and
                       `second-node`, with that node's process id. Remove that file to have the node replaced.
                       `s3/pid` has the S3 server's.
+CLUSTER_NODES asks for another number of nodes than two.
 Each node compiles for itself, unless CLUSTER_CACHE names a folder of compiled code for all of them.
 It exits with 77 if it cannot start, and says why.
 """
@@ -103,11 +104,14 @@ def inside(root, command):
 
     cluster, marker, running = Cluster(shutdown_at_exit=False), root / "second-node", None
     add_node(cluster, root / "first")
+    nodes, second = int(os.environ.get("CLUSTER_NODES", 2)), None
+    for number in range(3, nodes + 1):
+        add_node(cluster, root / f"node-{number}")
     while running is None or running.poll() is None:
-        if not marker.exists():
-            for node in list(cluster.worker_nodes):
-                cluster.remove_node(node, allow_graceful=False)
-            [raylet] = add_node(cluster, root / "second").all_processes["raylet"]
+        if nodes > 1 and not marker.exists():
+            if second:
+                cluster.remove_node(second, allow_graceful=False)
+            [raylet] = (second := add_node(cluster, root / "second")).all_processes["raylet"]
             (root / "new").write_text(str(raylet.process.pid))
             (root / "new").rename(marker)
         if running is None:

@@ -54,6 +54,7 @@ def on_cluster(request, monkeypatch):
         return used[-1]
 
     monkeypatch.setattr(Execution, "of", of)
+    monkeypatch.setattr("pregel.storage.ids.MOST_FOR_THE_DRIVER", 100)
     yield
     assert any(execution.cluster for execution in used)
 

@@ -8,6 +8,8 @@ import networkx as nx
 import polars as pl
 import pytest
 
+import pregel
+
 MINE = """
 import pregel
 print("loading")
@@ -22,6 +24,13 @@ def scale(v, messages, factor=1.0):
 @pytest.fixture
 def cli(python):
     return lambda line, **options: python("-m", "pregel", *line.split(), **options)
+
+
+def test_a_result_as_a_folder_of_parts(python, tmp_path):
+    assert python("-m", "pregel", "run", "bfs", "sample:karate", "--param", "source=0", "-o", "hops").returncode == 0
+    expected = pregel.algorithms.bfs(pregel.read("sample:karate"), 0).to_dict()
+    assert dict(pl.read_parquet(tmp_path / "hops" / "*.parquet").rows()) == expected
+    assert "holds an input" in python("-m", "pregel", "run", "degrees", "hops", "-o", "hops").stderr
 
 
 def test_a_pipe_gets_all_of_the_result_and_nothing_else(cli):

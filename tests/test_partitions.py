@@ -115,3 +115,26 @@ def test_jobs_at_once_keep_each_others_days_and_a_kill_leaves_all_or_none(tmp_pa
         assert (first.wait(), second.wait()) == (0, 0)
     *finished, (_, one), (_, other) = held(tmp_path / "out")
     assert finished == [(day, 29) for day in range(4)] and one == other
+
+
+@pytest.mark.parametrize("is_store", [False, True])
+def test_a_job_whose_input_is_replaced_meanwhile_starts_again(tmp_path, is_store):
+    def write(n):
+        rows = days(d1=n, d2=n)
+        return rows.write_store(out, "day") if is_store else rows.write(out, "day", replace="partitions")
+
+    def meddle(row):
+        if row["n"] == 1:
+            write(2)
+        return row
+
+    out = tmp_path / "out"
+    write(1)
+    results = mr.read(out).map(meddle).run(workers=0, memory="256kB")
+    assert [row["n"] for row in results] == [2, 2] and results.report.retries == 1
+
+
+def test_a_partition_that_is_spelled_otherwise_is_not_written_twice(tmp_path):
+    mr.from_items([{"n": 1}]).write(tmp_path / "out" / "day=01")
+    with pytest.raises(mr.InputError, match="it has day=01, which this job would write as day=1"):
+        days(d1=2).write(tmp_path / "out", "day", replace="partitions")

@@ -132,3 +132,16 @@ def test_what_cannot_travel_is_named():
         pregel.run(pregel.program(lambda v, messages: lock), Graph.from_edges(GRAPH), workers=1)
     with pytest.raises(pregel.ProgramError, match=r"(?s)at vertex 1, superstep 0.*lock"):
         pregel.run(pregel.program(lambda v, messages: v.send(1, lock)), Graph.from_edges(GRAPH), workers=0)
+
+
+def test_a_late_vertex_with_a_combined_message_is_replayed():
+    @pregel.program(value=float, combine="sum")
+    def failing(v, messages, last):
+        v.value = 1 / (v.superstep == 0 or v.id != last)
+        v.send_to_neighbors(v.value)
+
+    graph = pregel.Graph.from_edges([(n, n + 1) for n in range(300)])
+    result = pregel.run(failing, graph, params={"last": -1}, watch=[300], max_supersteps=2)
+    assert [list(visit.received) for visit in result.trace] == [[], [1.0]]
+    with pytest.raises(pregel.ProgramError, match=r"ZeroDivisionError .* vertex 300"):
+        pregel.run(failing, graph, params={"last": 300})

@@ -1,10 +1,14 @@
 """`if_changed` and `persist(path)`: each kind of change is noticed, and nothing else causes work."""
 
 import functools
+import glob
 import os
+import shutil
+import sqlite3
 import subprocess
 import sys
 from collections import Counter
+from contextlib import closing
 from pathlib import Path
 
 import polars as pl
@@ -205,6 +209,10 @@ def test_a_loop_over_days_reruns_only_those_that_changed(direct):
     assert mr.read("in/2.csv").explain("out/day=2" if direct else "out").split("\n")[0].endswith("in/2.csv has changed")
     assert [night(), night()] == [[2, 4], []]
     assert mr.read("out").to_polars()["n"].to_list() == [10, 22, 30, 40]
+    if not direct:
+        shutil.rmtree("out/day=1"), Path("in/1.csv").unlink()
+        with pytest.warns(UserWarning, match="no longer has day=1"):
+            assert [night(), night(), mr.read("out").count()] == [[2], [], 3]
 
 
 def test_updates_of_a_store_run_again_from_the_first_that_changed():
@@ -217,6 +225,68 @@ def test_updates_of_a_store_run_again_from_the_first_that_changed():
     assert [night(), night(), mr.Store("s")[0]["n"]] == [[2, 3], [], 30]
     mr.from_items([{"k": 0, "n": 0}]).write_store("s", "k", update=True)
     assert [night(), night(), mr.Store("s")[0]["n"]] == [[1, 2, 3], [], 30]
+
+
+def test_an_update_that_comes_late_keeps_its_place():
+    def night(*days):
+        jobs = {day: mr.read(f"in/{day}.csv").select("n", k=0) for day in days}
+        ran = [d for d, job in jobs.items() if not job.write_store("s", "k", update=True, if_changed=True).up_to_date]
+        return ran, mr.Store("s")[0]["n"]
+
+    assert [night(1, 3), night(1, 2, 3), night(1, 2, 3)] == [([1, 3], 30), ([2, 3], 30), ([], 30)]
+    sneak("in/3.csv", "30", "33")
+    assert [night(1, 2, 3), night(1, 2, 3)] == [([3], 33), ([], 33)]
+
+
+def test_an_update_that_reads_its_store_is_applied_once():
+    mr.read("in").write_store("s", "day")
+    for _ in "ab":
+        more = mr.read("in/1.csv").join(mr.read("s"), "day").select("day", n=pl.col("n") + pl.col("n_right"))
+        more.write_store("s", "day", update=True, if_changed=True)
+    for _ in "ab":
+        with mr.Store("s") as old:
+            more = mr.read("in/2.csv").map(lambda row, old=old: row | {"n": row["n"] + old[2]["n"]})
+            more.write_store("s", "day", update=True, if_changed=True)
+    assert [row["n"] for row in mr.read("s").sort("day").collect()] == [20, 40, 30]
+
+
+@pytest.mark.parametrize(
+    ("function", "change"),
+    [
+        (lambda x: os.path.exists(f"in/{x}.flag"), lambda _: Path("in/a.flag").touch()),
+        (lambda x: os.path.getsize(f"in/{len(x)}.csv"), lambda _: Path("in/1.csv").write_text("")),
+        (lambda x: len(glob.glob(f"*/{x}.txt")), lambda _: Path("in/a.txt").touch()),
+        (lambda x: os.environ.get(f"RATE_{x}"), lambda patch: patch.setenv("RATE_a", "2")),
+        (lambda x: os.path.expandvars("$REGION/x"), lambda patch: patch.setenv("REGION", "2")),
+        (lambda x: sys.argv[-1], lambda patch: patch.setattr(sys, "argv", ["job.py", "other"])),
+        (lambda x: x, lambda _: Path("settings/.env").write_text("1")),
+    ],
+)
+def test_other_ways_to_depend_on_something(monkeypatch, function, change):
+    def run():
+        return mr.from_items(["a"]).map(function).write("out/x.txt", if_changed=True, depends_on="settings").up_to_date
+
+    Path("settings").mkdir(), Path("out").mkdir(), Path("out/x.txt").touch(), Path("out/.x.txt.receipt").touch()
+    assert [run(), run()] == [False, True]
+    change(monkeypatch)
+    assert [run(), run()] == [False, True]
+
+
+def test_a_database_that_is_only_read_and_a_function_in_an_expression():
+    def rate(n):
+        with closing(sqlite3.connect(f"file:rates{n}.db?mode=ro", uri=True)) as database:
+            return database.execute("select max(n) from rates").fetchone()[0]
+
+    def run():
+        return totals(WAYS["file"](job))
+
+    job = mr.read("in/1.csv").with_columns(pl.col("n").map_elements(rate, pl.Int64))
+    with closing(sqlite3.connect("rates10.db")) as database:
+        database.executescript("pragma journal_mode=wal; create table rates(n); insert into rates values (1)")
+    assert [run(), run()] == [(False, [1]), (True, [1])]
+    with closing(sqlite3.connect("rates10.db")) as database:
+        database.executescript("insert into rates values (2)")
+        assert run() == (False, [2])
 
 
 def test_a_run_with_nothing_to_do_opens_no_data():

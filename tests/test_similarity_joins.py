@@ -86,6 +86,7 @@ def test_nearest_on_several_columns_with_nulls_and_nothing():
         ({"at": [1.0]}, {}, r"the vector \[1.0\] does not have 2 numbers"),
         ({"at": [1.0, None]}, {}, "has a null, a NaN"),
         ({"at": [1.0, float("inf")]}, {}, "beyond 1e150"),
+        ({"at": [2**60 + 1, 0]}, {}, "where floats round"),
         ({"at": [0, 0]}, {"metric": "cosine"}, "is zero"),
         ({"at": [120, 0]}, {"metric": "haversine"}, "not a latitude"),
         ({"at": "here"}, {}, "on the left, 'at' is of String"),

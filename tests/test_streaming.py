@@ -61,13 +61,23 @@ def test_the_command_line_gives_what_a_shell_does(write, mapper, python, tmp_pat
     assert "no shell runs 'sort | uniq'" in stream("--reducer", "sort | uniq").stderr
 
 
-def test_a_module_beside_a_script_is_an_input(write, tmp_path):
-    script = write("import helper\nprint(helper.KEY)", "mapper.py")
-    job = mr.from_items(["a"]).map_partitions(mr.command(sys.executable, "-B", script))
+@pytest.mark.parametrize(
+    ("argv", "script", "other"),
+    [
+        ([sys.executable, "-B", "a/m.py"], "import helper", "a/helper.py"),
+        ([sys.executable, "-B", "-m", "a.m"], "from . import helper", "a/helper.py"),
+        ([sys.executable, "a/m.py"], "import os; print(open(os.path.join('b', 'c.txt')).read().strip())", "b/c.txt"),
+        (["sh", "-c", "cat b/*.txt"], "", "b/c.txt"),
+    ],
+)
+def test_what_a_command_mentions_is_an_input(write, tmp_path, monkeypatch, argv, script, other):
+    monkeypatch.chdir(tmp_path)
+    write(script, "a/m.py")
+    job = mr.from_items(["a"]).map_partitions(mr.command(*argv))
     for key, expected in ((1, False), (1, True), (2, False)):
-        write(f"KEY = {key}", "helper.py")
-        assert job.write(tmp_path / "out.txt", if_changed=True).up_to_date == expected
-    assert (tmp_path / "out.txt").read_text() == "2\n"
+        write(f"print({key})", other)
+        assert job.write("out.txt", if_changed=True).up_to_date == expected
+    assert "2" in (tmp_path / "out.txt").read_text()
 
 
 def test_the_protocol(write):
@@ -77,6 +87,7 @@ def test_the_protocol(write):
     assert pairs == [("", None), ("a", "b\tc"), ("no tab", None), ("z", None)]
     named = mr.command("sh", "-c", 'printf %s "${mapreduce_map_input_file##*/}"')
     assert lines.map_reduce(named, cat).collect() == [("1.txt", ""), ("2.txt", "")]
+    assert lines.map_partitions(named).collect() == ["1.txt", "2.txt"]
     assert mr.from_items(["$(id) *"]).map_partitions(mr.command("sed", "s/^/$HOME;/")).collect() == ["$HOME;$(id) *"]
     assert mr.from_items(["x" * 10**6] * 3).map_reduce(cat, mr.command("head", "-c", "2")).collect() == [("xx", None)]
 

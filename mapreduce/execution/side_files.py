@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import glob
 import os
 import re
 import shutil
@@ -29,11 +30,12 @@ WORKING_FOLDER = "."  # among the variables, if a path was relative
 @dataclass
 class SideFiles:
     read: dict[str, str] = field(default_factory=dict)  # the status of each when it was first opened
+    looked_at: dict[str, str] = field(default_factory=dict)  # likewise, for whether it exists or how large it is
     written: set[str] = field(default_factory=set)
-    variables: set[str] = field(default_factory=set)  # of the environment, that a program may read
+    variables: set[str] = field(default_factory=set)  # of the environment
 
     def add(self, other: SideFiles) -> None:
-        self.read = other.read | self.read
+        self.read, self.looked_at = other.read | self.read, other.looked_at | self.looked_at
         self.written |= other.written
         self.variables |= other.variables
 
@@ -54,16 +56,33 @@ def watching() -> Iterator[SideFiles]:
 
 @functools.cache
 def _install() -> None:
+    """Python has no audit event for a look at a file's status or at a variable, so those functions are wrapped."""
+
+    def audited(function: Any, event: str) -> Any:
+        @functools.wraps(function)
+        def wrapper(*arguments: Any, **options: Any) -> Any:
+            if _watchers and options.get("dir_fd") is None and _is_for_the_user(sys._getframe().f_back, event):
+                with suppress(OSError, TypeError, ValueError):
+                    EVENTS[event](*arguments)
+            return function(*arguments, **options)
+
+        for able in (os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks):
+            able.update([wrapper] * (function in able))
+        return wrapper
+
     sys.addaudithook(_audit)
+    os.stat, os.lstat = audited(os.stat, "status"), audited(os.lstat, "status")
+    environment: Any = type(os.environ)
+    environment.__getitem__ = audited(environment.__getitem__, "variable")
 
 
 def _audit(event: str, arguments: tuple[Any, ...]) -> None:
-    if _watchers and event in EVENTS and _is_for_the_user(sys._getframe().f_back):
+    if _watchers and event in EVENTS and _is_for_the_user(sys._getframe().f_back, event):
         with suppress(OSError, TypeError, ValueError):  # the call itself will say so
             EVENTS[event](*arguments)
 
 
-def _is_for_the_user(frame: FrameType | None) -> bool:
+def _is_for_the_user(frame: FrameType | None, event: str) -> bool:
     """A library's function can be a mapper too. What an import opens is code, which is followed otherwise."""
     outermost, first_own = [frame for _, frame in list(_watchers.values())], None
     while frame and not any(frame is each for each in outermost):
@@ -72,8 +91,10 @@ def _is_for_the_user(frame: FrameType | None) -> bool:
             return False
         if is_users_file(name):
             return not first_own or first_own.startswith(READERS)
+        if is_own(name) and event in ("status", "variable"):
+            return False
         first_own, frame = first_own or (name if is_own(name) else None), frame.f_back
-    return first_own.startswith(CALLERS) if first_own else frame is None
+    return first_own.startswith(CALLERS) if first_own else frame is None and event not in ("status", "variable")
 
 
 def _note(given: Any, reads: bool = True, writes: bool = False) -> None:
@@ -93,6 +114,19 @@ def _open(path: Any, mode: Any, flags: int) -> None:
         _note(path, access != os.O_WRONLY and not flags & (os.O_TRUNC | os.O_EXCL), access != os.O_RDONLY)
 
 
+def _status(given: Any) -> None:
+    path = os.path.abspath(os.fsdecode(given))
+    if not (NOT_DATA.match(path) or os.path.isdir(path)) and is_users_file.__wrapped__(path):
+        for found, _ in list(_watchers.values()):
+            found.looked_at.setdefault(path, status_of(path))
+            found.variables.update(() if os.path.isabs(given) else [WORKING_FOLDER])
+
+
+def _variable(environment: Any, name: Any) -> None:
+    for found, _ in list(_watchers.values()):
+        found.variables.add(os.fsdecode(name))
+
+
 def _database(name: Any) -> None:
     if (path := os.fsdecode(name)).startswith("file:"):
         path = urllib.parse.unquote(urllib.parse.urlsplit(path).path)
@@ -107,15 +141,31 @@ def _program(executable: Any, arguments: Iterable[Any], folder: Any, environment
     for text, beside, suffix in pending:
         for found, _ in list(_watchers.values()):
             found.variables.update(set(re.findall(r"\w+", text)) & os.environ.keys() - {"_"}, ["PATH", WORKING_FOLDER])
-        words = {text, *re.findall(r"[\w./-]+", text)}
-        names = words | {word.replace(".", "/") + suffix for word in words if suffix}
-        for path in {os.path.join(place, name) for place in (here, beside) for name in names} - seen:
+        for path in _mentioned(text, {here, beside}, suffix or ".py") - seen:
             seen.add(path)
             if os.path.isfile(path) and not NOT_DATA.match(path):
                 _note(path)
                 if suffix_of_script := _script_suffix(path, is_run=text in texts and path == os.path.join(here, text)):
                     with open(path, errors="replace") as script:
                         pending.append((script.read(), os.path.dirname(path), suffix_of_script))
+
+
+def _mentioned(text: str, folders: set[str], suffix: str) -> set[str]:
+    """What its words may name: a file, a module, a pattern, or a file in a folder that another word names."""
+    words = {text, text.partition("=")[2], *re.findall(r"[\w./-]+", text), *re.findall(r"(?<=['\"])[\w./ -]+", text)}
+    modules = {word.replace(".", "/").strip("/") for word in words}
+    names = words | {module + end for module in modules for end in (suffix, "/__init__.py", "/__main__.py")}
+    paths = {os.path.join(folder, name) for folder in folders for name in names if name.strip("./")}
+    inner = [
+        path for path in paths if os.path.isdir(path) and os.access(path, os.R_OK) and not NOT_DATA.match(path + "/")
+    ]
+    paths |= {os.path.join(folder, name) for folder in inner for name in names.intersection(os.listdir(folder))}
+    for pattern in {
+        os.path.join(x, each) for x in folders for each in re.findall(r"[\w.-][\w./-]*/\*[\w./*-]*|\*\.\w+", text)
+    }:
+        paths.update(glob.glob(pattern))
+        _note(os.path.dirname(pattern.partition("*")[0]))
+    return paths
 
 
 def _script_suffix(path: str, is_run: bool) -> str:
@@ -131,6 +181,8 @@ def _script_suffix(path: str, is_run: bool) -> str:
 
 EVENTS: dict[str, Any] = {
     "open": _open,
+    "status": _status,
+    "variable": _variable,
     "os.listdir": lambda path: _note(path or "."),
     "os.scandir": lambda path: _note(path or "."),
     "sqlite3.connect": _database,

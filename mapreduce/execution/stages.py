@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from ..display.progress import bar
-from ..errors import Damaged, Error, notice
+from ..errors import Damaged, Error, Replaced, notice
 from ..workers.pool import MOST_TRIES, NodeLost
 from .options import Execution
 
@@ -34,7 +34,7 @@ def recomputing(work: Callable[[], T], repair: Callable[[], None] = lambda: None
         try:
             return work()
         except Damaged as error:
-            cause, on_disk = str(error), not isinstance(error, NodeLost)
+            cause, on_disk = str(error), not isinstance(error, NodeLost | Replaced)
         notice(f"{cause}; computing it again")
         repair()
     raise Error(f"{cause}, {MOST_TRIES} times over{': the disk that holds scratch= may be failing' * on_disk}")

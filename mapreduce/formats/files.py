@@ -12,7 +12,7 @@ from typing import Any
 import polars as pl
 
 from ..errors import InputError, ProgramError, brief, printable, unknown
-from ..io.finding import Found, find_files
+from ..io.finding import Found
 from ..io.kinds import SYNONYMS, format_by_opening
 from ..io.parts import Manifest
 from ..io.paths import PathLike, shown
@@ -59,14 +59,13 @@ class Files:
         options: Options,
         scratch: str,
         streams: dict[str, Any],
-        already_found: Sequence[Found] = (),
+        each_found: Sequence[Found],
     ) -> None:
         self.sources: list[Source] = []
         self.manifest: Manifest | None = None  # if these are the whole of a job's folder
         self._among: tuple[pl.DataFrame, pl.DataFrame | None] | None = None  # see `apart`
         manifest, written_by_jobs = None, True
-        for at, path in enumerate(os.fspath(each) for each in paths):
-            found = already_found[at] if already_found else find_files(path)
+        for path, found in zip((os.fspath(each) for each in paths), each_found, strict=True):
             if found.is_store and (len(paths) > 1 or options.format):
                 raise InputError(f"{shown(path)}: this is a store, which is read alone, by `read`, with no format")
             sources = streams.get(path) or sources_of(found, options.encoding, scratch)

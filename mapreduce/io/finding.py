@@ -7,11 +7,12 @@ import os
 import re
 import urllib.parse
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
-from ..errors import InputError, warn
+from ..errors import InputError, Replaced, warn
+from .digests import status_of
 from .location import Entries, Location
-from .parts import Manifest, load_manifest, uncommitted
+from .parts import MANIFEST, Manifest, load_manifest, uncommitted
 from .paths import PathLike, locate
 
 Names = tuple[str, ...]  # the steps of a path, or of a pattern
@@ -26,10 +27,21 @@ class Found:
     manifest: Manifest | None = None  # of the job that wrote them
     whole: bool = False  # they are all that is in one folder
     standard_input: bool = False  # and not a file that is named `-`
+    parts: dict[Location, str] = field(default_factory=dict)  # those that a job may replace, each as it was found
 
     @property
     def is_store(self) -> bool:
         return self.manifest is not None and self.manifest.format == "store"
+
+    def check(self) -> None:
+        """After any reading. Parts keep their names, so it could have mixed two states of a folder."""
+        for part in (part for part, before in self.parts.items() if _identity(part) != before):
+            raise Replaced(f"{part.shown} was replaced while it was being read")
+
+
+def _identity(place: Location) -> str:
+    """As its status, but the same after a new link to it."""
+    return status_of(str(place)).rpartition(" ")[0]
 
 
 def find_files(path: PathLike | Location) -> Found:
@@ -41,6 +53,23 @@ def find_files(path: PathLike | Location) -> Found:
     top, pattern = _fixed_part(place)
     if pattern and (text.endswith("/") or pattern[-1] == "**"):  # these match only folders
         pattern += ("*",)
+    while True:  # until it has seen one state of a job's folder
+        state = _state_of(top)
+        try:
+            found = _find(place, top, pattern)
+            parts = {file: _identity(file) for file in found.files if file.local and file.name.startswith("part-")}
+            if _state_of(top) == state:
+                return replace(found, parts=parts)
+        except (InputError, FileNotFoundError):
+            if _state_of(top) == state:
+                raise
+
+
+def _state_of(folder: Location) -> tuple[str, str]:
+    return status_of(str(folder)).partition(" ")[0], status_of(str(folder / MANIFEST))
+
+
+def _find(place: Location, top: Location, pattern: Names) -> Found:
     if not top.is_dir():
         if not pattern and (top.local or top.is_file()):
             return Found({top: ()})

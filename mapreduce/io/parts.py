@@ -53,7 +53,12 @@ class Manifest:
         sizes = folder.files()
         for name in self.files if names is None else names:
             if sizes.get(name) != self.files[name]:
-                raise InputError(f"{(folder / name).shown}: this part is missing, or has changed since it was written")
+                advice = "\nIf you removed its partition, the next job that writes there will leave that out." * (
+                    "/" in name
+                )
+                raise InputError(
+                    f"{(folder / name).shown}: this part is missing, or has changed since it was written{advice}"
+                )
 
 
 def load_manifest(folder: Location) -> Manifest | None:

@@ -11,7 +11,6 @@ from ..execution.budget import Budget, mean_footprint
 from ..shuffle.spills import Batch
 from ..transport.shipping import Shipped
 from .python_values import rows_of
-from .streaming import Command
 
 Records = Iterator[list[Any]]
 UserFunction = Shipped[Callable[..., Any]]
@@ -86,8 +85,6 @@ def _through(function: Any, records: Iterator[Any]) -> Iterator[Any]:
     try:
         yield from function(watched())
     except USER_ERRORS as error:
-        if isinstance(function, Command) and not earlier:
-            raise
         if not earlier:
             raise blame(error, f"in {name_of(function)}", function) from error
     for error_before in earlier:

@@ -39,15 +39,14 @@ class Command:
         return f"<command {self.__name__}>"
 
     def __call__(self, records: Iterable[Any]) -> Iterator[str]:
-        """As the function of `map_partitions`: records in, and lines out."""
+        """Records in, and lines out."""
         return itertools.chain.from_iterable(self._lines(map(as_line, records), {}))
 
-    def map(self, knows_files: bool, batches: Iterator[list[Any]]) -> Iterator[list[list[Pair]]]:
-        """Each batch is one record, which is a list of pairs. If it `knows_files`, each gets a process."""
+    def by_file(self, knows_files: bool, batches: Iterator[list[Any]]) -> Iterator[list[str]]:
+        """Batches of its lines. If it `knows_files`, each gets a process."""
         for file, own in itertools.groupby(batches, lambda _: running.metrics.reading if knows_files else None):
             lines = map(as_line, itertools.chain.from_iterable(own))
-            for block in self._lines(lines, dict.fromkeys(FILE_VARIABLES, file) if file else {}):
-                yield [_pairs(block)]
+            yield from self._lines(lines, dict.fromkeys(FILE_VARIABLES, file) if file else {})
 
     def reduce(self, groups: Iterable[tuple[Any, Iterable[Any]]]) -> Iterator[Pair]:
         def lines() -> Iterator[str]:
@@ -124,6 +123,11 @@ class Command:
 
 def _pairs(lines: list[str]) -> list[Pair]:
     return [(key, value if tab else None) for key, tab, value in (line.partition("\t") for line in lines)]
+
+
+def as_pairs(batches: Iterator[list[str]]) -> Iterator[list[list[Pair]]]:
+    """Each batch becomes one record, which is a list of pairs."""
+    return ([_pairs(lines)] for lines in batches)
 
 
 def _reported(data: bytes) -> Iterator[str]:

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from ..errors import InputError, brief
-from .types import is_list
+from .types import is_list, leaves
 
 Matrix = np.ndarray[Any, Any]
 METRICS = ("euclidean", "cosine", "haversine")
@@ -60,6 +60,12 @@ class Space:
             given = np.column_stack([frame[name].cast(pl.Float64).to_numpy() for name in self.columns])
         if len(frame) and not (given.min() > -LARGEST and given.max() < LARGEST):
             self._refuse(frame, ~(np.abs(given) < LARGEST).all(axis=1), "has a null, a NaN or a number beyond 1e150")
+        if any(whole := [all(t.is_integer() for t in leaves(frame[name].dtype)) for name in self.columns]):
+            self._refuse(
+                frame,
+                ((np.abs(given) >= 2**53) & whole).any(axis=1),
+                "is past 2**53, where floats round: subtract a base",
+            )
         if self.metric == "cosine":
             largest = np.abs(given).max(axis=1, initial=0)
             self._refuse(frame, largest == 0, "is zero, so it has no direction")

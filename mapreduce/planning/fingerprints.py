@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import io
 import os
 import pickle
 import re
@@ -13,11 +14,13 @@ from pathlib import Path
 from types import CodeType, FunctionType
 from typing import Any
 
+import msgpack
 import polars as pl
 import xxhash
 
 from ..dependencies.members import CACHED
 from ..dependencies.ownership import by_name, is_users_file
+from ..dependencies.references import references
 from ..dependencies.walk import Walk, entries, instructions
 from ..errors import OWN_CODE, InputError, printable
 from ..execution.options import parse_size
@@ -27,7 +30,7 @@ from ..io.digests import ABSENT, digests_of, status_of
 from ..io.finding import Found, find_files
 from ..io.local import LocalPath
 from ..io.location import Location
-from ..io.paths import PathLike
+from ..io.paths import PathLike, locate
 from ..io.receipts import Digests, Receipt
 from ..operators.expression_trees import tree_of
 from . import nodes
@@ -36,6 +39,7 @@ from .lineage import chunk_lists
 PLAN, INPUT, UP_TO_DATE = "the plan", "the input ", " is up to date"
 # These change with a fact that has a better name, if there is one.
 VAGUE = ("the code", "the list of inputs")
+FUNCTION_MARK = b"PLPYFN"
 PICKLE_IN_POLARS = re.compile(rb"\x80[\x04\x05]\x95.*", re.DOTALL)
 
 
@@ -52,13 +56,16 @@ def _of_table(table: pl.DataFrame | pl.Series) -> str:
 class _PlanWalk(Walk):
     """Also looks inside Polars' objects, and gathers the texts, since any may name a file or a variable."""
 
-    def __init__(self) -> None:
+    def __init__(self, updated: Location | None) -> None:
+        self._updated = updated
         super().__init__({pl.DataFrame: _of_table, pl.Series: _of_table, pl.Expr: self._expression})
         self.texts: set[str] = set()
 
     def digest(self, obj: Any) -> str:
         if type(obj) is str:
             self.texts.add(obj)
+        elif hasattr(type(obj), "_stored_contents") and obj._path == self._updated:
+            return "the store that it updates"
         elif isinstance(obj, pl.LazyFrame):
             self._give_up("a LazyFrame")
         elif type(obj) is CACHED and is_users_file(getattr(obj.__wrapped__, "__code__", digest.__code__).co_filename):
@@ -88,8 +95,16 @@ def _with_functions(tree: Any, key: Any = None) -> Any:
         return {name: _with_functions(each, name) for name, each in tree.items()}
     if key in ("function", "Map") and isinstance(tree, bytes | list) and all(type(each) is int for each in tree):
         found = PICKLE_IN_POLARS.search(data := bytes(tree))
-        return (data[: found.start()], pickle.loads(found[0])) if found else tree
+        return (_declared(data[: found.start()]), pickle.loads(found[0])) if found else tree
     return list(map(_with_functions, tree)) if isinstance(tree, list) else tree
+
+
+def _declared(header: bytes) -> Any:
+    """What it says of the function, without the second field, which Polars fills in when the function first runs."""
+    if not header.startswith(FUNCTION_MARK):
+        return header
+    first, _, *rest = next(msgpack.Unpacker(io.BytesIO(header.removeprefix(FUNCTION_MARK)), strict_map_key=False))
+    return first, rest
 
 
 @functools.cache
@@ -111,7 +126,13 @@ def _variable(name: str) -> str:
 
 def _local_digests(paths: Iterable[str]) -> Digests:
     paths = sorted(paths)
-    return dict(zip(paths, digests_of(map(LocalPath, paths)), strict=True))
+    found = zip(paths, digests_of(map(LocalPath, paths)), strict=True)
+    return {path: ABSENT if _is_idle_log(path) else own for path, own in found}
+
+
+def _is_idle_log(path: str) -> bool:
+    """SQLite makes an empty one even to read."""
+    return path.endswith("-wal") and not LocalPath(path).size()
 
 
 def _described(plan: nodes.Node) -> list[Any]:
@@ -129,8 +150,11 @@ def _described(plan: nodes.Node) -> list[Any]:
     return [(type(node).__name__, fields(node)) for node in every]
 
 
-def found_by(scan: nodes.Scan) -> list[Found]:
-    return [find_files(os.fspath(path)) for path in scan.paths]
+def _all_of(path: PathLike) -> Found:
+    """Unlike a folder of data, with its hidden files."""
+    if not (place := locate(os.path.expanduser(path))).is_dir():
+        return find_files(os.fspath(path))
+    return Found({place / name: () for name in place.files() if not re.search(r"__pycache__/|\.mapreduce-", name)})
 
 
 @dataclass(frozen=True)
@@ -151,9 +175,13 @@ class Fingerprint:
         output: Location,
         depends_on: Sequence[PathLike] = (),
         apart: nodes.Scan | None = None,
+        updates: bool = False,
     ) -> Fingerprint:
-        """The files of the scan that is `apart` are left to the caller."""
-        walk, steps = _PlanWalk(), list(plan.walk())
+        """The files of the scan that is `apart` are left to the caller.
+
+        To a job that `updates` its output, that is no input, or it would be applied again by every run.
+        """
+        walk, steps = _PlanWalk(output if updates else None), list(plan.walk())
         facts = {PLAN: walk.add(PLAN, _described(plan)), "Python or an installed package": _software()}
         walk.finish()
         counted, texts = [fact for fact in walk.facts if fact.counts], walk.texts.union(walk.constants())
@@ -161,7 +189,9 @@ class Fingerprint:
         facts |= {
             name if " " in name else f"the value of {name}": digest(x) for name, x in entries(counted, None).items()
         }
-        facts |= {f"the variable ${name}": _variable(name) for name in texts & os.environ.keys() - {"_"}}
+        facts |= {f"the variable ${name}": _variable(name) for name in ("TZ", "LC_ALL")}  # which C reads
+        if any("argv" in references(x.__code__).mentions for x, _ in walk.definitions if isinstance(x, FunctionType)):
+            facts["sys.argv"] = digest(sys.argv[1:])
         facts[VAGUE[0]] = walk.summary(instructions)
         if any(isinstance(step, nodes.Sample) or getattr(step, "approximate", False) for step in steps):
             facts["memory="] = digest(options.get("memory") and parse_size(options["memory"]))  # it decides their rows
@@ -170,9 +200,13 @@ class Fingerprint:
         )
         paths = [text for text in texts if len(text) < 4096 and ("." in text or "/" in text)]
         found = cls(facts, {}, paths, {}, str(output), doubt, by_name(each for each, _ in walk.definitions))
-        scans = [found_by(step) for step in steps if isinstance(step, nodes.Scan) and step is not apart]
+        scans = [step.find() for step in steps if isinstance(step, nodes.Scan) and step is not apart]
         found = replace(found, named=_local_digests(found.named_now()))
-        return found.reading([*scans, *([find_files(os.fspath(path))] for path in depends_on)])
+        scans = [
+            [own for own in scan if not (updates and all(x.resolved().parent == output for x in own.files))]
+            for scan in scans
+        ]
+        return found.reading([*scans, *([_all_of(path)] for path in depends_on)])
 
     def reading(self, scans: Sequence[Sequence[Found]], digests: Mapping[Location, str | None] = {}) -> Fingerprint:
         """With these files too. Some of their digests may be known."""
@@ -202,10 +236,10 @@ class Fingerprint:
     def named_now(self) -> set[str]:
         """A file whose path the code holds may be read by a library in a way that cannot be seen."""
         paths = (os.path.abspath(text) for text in self.texts if os.path.isfile(text))
-        inside = f"{self.output}/"
-        return {
-            path for path in paths if not NOT_DATA.match(path) and not f"{os.path.realpath(path)}/".startswith(inside)
-        }
+        return {path for path in paths if not NOT_DATA.match(path) and not self._is_output(path)}
+
+    def _is_output(self, path: str) -> bool:
+        return f"{os.path.realpath(path)}/".startswith(f"{self.output}/")
 
     def changes(self, then: Receipt) -> list[str]:
         """Why the job has to run again, apart from the state of its output."""
@@ -224,12 +258,18 @@ class Fingerprint:
 
     def receipt(self, seen: SideFiles, report: Report) -> Receipt:
         """Once the job has run. What changed while it ran cannot be vouched for."""
-        side_files = _local_digests(seen.read)
+        used = {path: status for path, status in seen.looked_at.items() if path not in seen.written} | seen.read
+        read = {path: status for path, status in used.items() if not self._is_output(path)}
+        side_files = _local_digests(read)
         written = sorted(self.named_now() & seen.written - seen.read.keys())
         named = {path: own for path, own in self.named.items() if path not in written}
         before = {LocalPath(path): own for path, own in named.items()} | self.inputs
         moved = [str(place) for place, own in zip(before, digests_of(before), strict=True) if own != before[place]]
-        moved += [path for path, status in seen.read.items() if status_of(path) != status or not side_files[path]]
+        moved += [
+            path
+            for path, x in read.items()
+            if not side_files[path] or (status_of(path) != x and not _is_idle_log(path))
+        ]
         doubt = self.doubt or "".join(f"{printable(path, None)} changed during the last run" for path in moved[:1])
         variables = {name: _variable(name) for name in sorted(seen.variables)}
         counters = {name: count if isinstance(count, float) else int(count) for name, count in report.counters.items()}

@@ -74,6 +74,7 @@ class FolderOutput:
 
     def _commit(self, results: list[tuple[Written, Any]], describe: Describe, replace: Callable[..., None]) -> int:
         destination = self.destination
+        self.job.inputs.clear()  # an update may be about to replace them itself
         files = dict(sorted((destination.prefix + name, size) for own, _ in results for name, size in own.items()))
         scopes = destination.scopes(files)
         with exclusive(destination.root):

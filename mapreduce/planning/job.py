@@ -18,6 +18,7 @@ from ..execution.options import Execution
 from ..execution.report import Report, Stage
 from ..execution.side_files import SideFiles, watching
 from ..execution.stages import run_stage
+from ..io.finding import Found
 from ..io.splits import warn_of_skipped
 from ..operators.nesting import frame_of
 from ..operators.partitioning import ByHash, Partitioner, scatter
@@ -99,7 +100,8 @@ def _sample(columns: tuple[str, ...], spill: Spill, frames: Iterator[Batch]) -> 
 class Job:
     """When `explaining`, a stage is described and not run. Only plain reads run, for types and samples."""
 
-    def __init__(self, execution: Execution, budget: Budget, explaining: bool) -> None:
+    def __init__(self, execution: Execution, budget: Budget, explaining: bool, inputs: list[Found]) -> None:
+        self.inputs = inputs  # that it is still reading
         self.execution, self.budget, self.explaining = execution, budget, explaining
         self.explanation: list[str] = []
         self._stages: list[Stage] = []
@@ -146,6 +148,8 @@ class Job:
         common = self.budget.scratch, allowance, self.side_files is not None
         tasks = [(task, own, *common) for task, own in zip(flow.tasks, sinks, strict=True)]
         outcomes = run_stage(self.execution, f"stage {self._count}", _run_task, tasks, name)
+        for found in self.inputs:
+            found.check()
         results, measured, sizes = zip(*outcomes, strict=True)
         for metrics in measured:
             self._total.counters.update(metrics.counters)

@@ -31,7 +31,7 @@ from ..operators.expressions import has_windows
 from ..shuffle.kept_files import Part, read_parts, write_part
 from ..transport.shipping import Shipped
 from . import lineage, nodes
-from .fingerprints import INPUT, UP_TO_DATE, Fingerprint, because, damage, digest, found_by
+from .fingerprints import INPUT, UP_TO_DATE, Fingerprint, because, damage, digest
 from .flow import Flow, Task
 from .joins import ALWAYS_BROADCAST
 from .planner import Planner
@@ -59,7 +59,7 @@ def _is_broadcast(join: nodes.Join) -> bool:
     if join.strategy != "auto" or join.hot_keys is not None:
         return join.strategy == "broadcast"
     scans = (step for step in join.right.walk() if isinstance(step, nodes.Scan))
-    sizes = [file.size() or 0 for scan in scans for found in found_by(scan) for file in found.files]
+    sizes = [file.size() or 0 for scan in scans for found in scan.find() for file in found.files]
     sizes += [step.flow.size for step in join.right.walk() if isinstance(step, nodes.Ready)]
     return sum(sizes) <= ALWAYS_BROADCAST
 
@@ -159,7 +159,7 @@ def _encoded(empty: pl.DataFrame | None) -> str | None:
 
 
 def _cut(plan: nodes.Node, options: Mapping[str, Any], folder: Location, depends_on: Sequence[PathLike]) -> _Whole:
-    found = found_by(scan) if (scan := _scan_to_split(plan)) else []
+    found = scan.find() if (scan := _scan_to_split(plan)) else []
     sizes = [None if own.is_store or own.standard_input else file.size() for own in found for file in own.files]
     if scan and any(sizes) and None not in sizes:
         common = Fingerprint.of(plan, options, folder, depends_on, apart=scan)

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from ..errors import Damaged, Error
 from ..execution.report import Report
 from ..execution.stages import recomputing
+from ..io.finding import Found
 from ..shuffle.spills import Chunk
 from ..transport.segments import any_lost
 from .flow import Stored
@@ -50,12 +51,18 @@ def run_plan(node: Node, options: Mapping[str, Any], action: Callable[[Planner],
 
     def attempt() -> T:
         nonlocal retries
-        planner = Planner(node, options)
-        planner.job.execution.retries = retries
+        inputs: list[Found] = []
         try:
-            return action(planner)
-        finally:
-            retries = planner.job.execution.retries + 1
+            planner = Planner(node, options, found=inputs)
+            planner.job.execution.retries = retries
+            try:
+                return action(planner)
+            finally:
+                retries = planner.job.execution.retries + 1
+        except Error:
+            for found in inputs:
+                found.check()
+            raise
 
     return recomputing(attempt, lambda: repair(node))
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
@@ -13,6 +14,7 @@ import polars as pl
 from ..errors import InputError, brief
 from ..execution.report import Report
 from ..formats.reader import Options
+from ..io.finding import Found, find_files
 from ..io.paths import PathLike
 from ..operators.aggregations import Aggregate
 from .flow import Flow
@@ -46,6 +48,9 @@ class Scan(Node):
     options: Options
     streams: dict[str, Any] = field(default_factory=dict)
     files: Any = None  # a `Files`, if they have been found already
+
+    def find(self) -> list[Found]:
+        return [find_files(os.fspath(path)) for path in self.paths]
 
 
 @dataclass(frozen=True, eq=False)

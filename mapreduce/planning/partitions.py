@@ -81,6 +81,8 @@ def without_prefix(shown: str, values: pl.DataFrame, frames: Frames) -> Frames:
 def merged(destination: Destination, earlier: Manifest | None, new: Manifest) -> Manifest:
     """The earlier output, with the job's partitions in place of its own."""
     scopes = tuple(destination.scopes(new.files))
+    if destination.keeps and new.schema:
+        _check_spellings(destination, {name.rpartition("/")[0] for name in earlier.files} if earlier else set(), new)
     if earlier is None or destination.is_whole or (earlier.schema and not decode_schema(earlier.schema)):
         return new
     kept = {name: size for name, size in earlier.files.items() if not name.startswith(scopes)}
@@ -98,6 +100,25 @@ def merged(destination: Destination, earlier: Manifest | None, new: Manifest) ->
     except TypeClash as clash:
         raise InputError(f"{destination.shown}: with the partitions that stay, {clash}: cast the column") from None
     return Manifest(new.format, dict(sorted((kept | new.files).items())), schema)
+
+
+def _check_spellings(destination: Destination, known: set[str], new: Manifest) -> None:
+    """A folder that was named by hand, such as `month=01`, would stay beside the job's `month=1`."""
+    types, scopes = decode_schema(new.schema or ""), destination.scopes(new.files)
+    for folder in {name.rpartition("/")[0] for name in destination.root.files()} - known:
+        values = [pl.Series(name, [x], pl.String) for name, x in folder_values((*folder.split("/"), ""))]
+        if all(each.name in types for each in values):
+            typed = [
+                cast_to(
+                    each.str.replace(r"^0+(\d)", "${1}") if types[each.name].is_numeric() else each, types[each.name]
+                )
+                for each in values
+            ]
+            usual = "".join(f"{folder_name(each.name, as_text(each)[0])}/" for each in typed)
+            if usual in scopes and not f"{folder}/".startswith(usual) and not any(each.null_count() for each in typed):
+                raise InputError(
+                    f"{destination.shown}: it has {printable(folder)}, which this job would write as {usual[:-1]}"
+                )
 
 
 def check_alike(destination: Destination, earlier: Manifest, format: str, columns: list[str]) -> None:

@@ -18,12 +18,13 @@ from ..execution.budget import Budget
 from ..execution.options import Execution
 from ..execution.shared_storage import check_inputs
 from ..formats.files import Files
+from ..io.finding import Found
 from ..io.scratch import clear_abandoned
 from ..operators import classic, expressions, records, tabulating
 from ..operators.frames import conforming
 from ..operators.partitioning import ByBucket
 from ..operators.rewriting import conjuncts
-from ..operators.streaming import Command
+from ..operators.streaming import Command, as_pairs
 from ..operators.types import TypeClash
 from ..shuffle.map_output import runs_by_partition
 from ..shuffle.spills import weigh
@@ -45,13 +46,21 @@ def _ship(function: Any) -> Any:
     return function and Shipped(function, f"the function {records.name_of(function)}")
 
 
+def _through(program: Command, given: nodes.Node) -> Step:
+    return partial(program.by_file, isinstance(given, nodes.Scan) and given.options.format == "text")
+
+
 class Planner:
-    def __init__(self, root: nodes.Node, options: Mapping[str, Any], explaining: bool = False) -> None:
+    def __init__(
+        self, root: nodes.Node, options: Mapping[str, Any], explaining: bool = False, found: list[Found] | None = None
+    ) -> None:
+        """The inputs are added to `found` before they are opened."""
         every = list(root.walk())
         scratch, held_on = Execution.scratch_for(options), (n.cluster for n in every if isinstance(n, nodes.Ready))
         clear_abandoned(scratch)
-        scans = (node for node in every if isinstance(node, nodes.Scan))
-        self._files = {n: n.files or Files(n.paths, n.options, scratch, n.streams) for n in scans}
+        scans, found = {n: n.find() for n in every if isinstance(n, nodes.Scan)}, [] if found is None else found
+        found += (each for own in scans.values() for each in own)
+        self._files = {n: n.files or Files(n.paths, n.options, scratch, n.streams, own) for n, own in scans.items()}
         self._outline = Outline(self._files)
         self.root, self.columns = root, self._outline.columns(root)
         self._shared: dict[nodes.Node, Needed] = {}
@@ -70,7 +79,7 @@ class Planner:
             options, size * PYTHON_COST if in_python else size // 4, next(filter(None, held_on), None)
         )
         check_inputs(execution, read)
-        self.job = Job(execution, Budget.of(execution, options.get("memory") is not None), explaining)
+        self.job = Job(execution, Budget.of(execution, options.get("memory") is not None), explaining, found)
         for kept in (node for node in every if isinstance(node, nodes.Ready)):
             if kept.report:
                 self.job.take_over(kept.report.counters, kept.report.rows_skipped)
@@ -157,6 +166,7 @@ class Planner:
         match node:
             case nodes.Apply():
                 step: Step = partial(records.apply, node.kind, _ship(node.function), job.budget)
+                step = _through(node.function, node.child) if isinstance(node.function, Command) else step
                 label = f"{node.kind} {records.name_of(node.function)}"
                 return self.as_records(self._lower(node.child, None)).then(label, step, repeatable=False)
             case nodes.MapReduce():
@@ -208,8 +218,8 @@ class Planner:
         # Hadoop's default is one reducer, and a program may count on seeing every key.
         count = node.partitions or (1 if isinstance(node.functions[1], Command) else job.partitions_for(flow.size))
         if isinstance(program := node.functions[0], Command):
-            knows_files = isinstance(node.child, nodes.Scan) and node.child.options.format == "text"
-            flow, functions = flow.then("", partial(program.map, knows_files)), replace(functions, mapper=_ship(iter))
+            flow = flow.then("", _through(program, node.child)).then("", as_pairs)
+            functions = replace(functions, mapper=_ship(iter))
         ending = f"map {mapper}{f' → combine {combiner}' if combiner else ''} → sort by key"
         ending += f"{f' and {sort_by}' if sort_by else ''} → shuffle, to {count} partition{'s' * (count > 1)}"
         outputs = job.run(flow, ending, partial(classic.map_side, functions, count, job.budget), shuffles=True)

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
-from typing import Any
+from typing import Any, ClassVar
 
 from ..errors import InputError
 from ..execution.options import Execution
@@ -59,7 +59,9 @@ class Guard:
     ) -> None:
         self._started, self.destination, self._arguments = time.perf_counter(), destination, arguments
         self._paths = [list(map(str, step.paths)) for step in plan.walk() if isinstance(step, nodes.Scan)]
-        self._now = Fingerprint.of(plan, options, destination.root, depends_on).plus(ARGUMENTS, arguments)
+        self._now = Fingerprint.of(
+            plan, options, destination.root, depends_on, updates=isinstance(self, UpdateGuard)
+        ).plus(ARGUMENTS, arguments)
         self._folder, self._receipts = destination.root, destination.root / RECEIPTS
 
     @property
@@ -91,6 +93,10 @@ class Guard:
         manifest = manifest_if_whole(self._folder)
         if manifest is None or not then.outputs.keys() - {MANIFEST} <= manifest.files.keys():
             return [f"the output's {MANIFEST} is damaged, or another job has written there"]
+        if self._folder.local and not all(
+            (self._folder / x).is_dir() for x in {x.rpartition("/")[0] for x in manifest.files}
+        ):
+            return ["a partition has been removed"]
         added = sorted(set(self._outputs(then.scopes)) - then.outputs.keys())
         return damage(then, self._folder) or [f"{name} has been added to the output" for name in added]
 
@@ -158,9 +164,11 @@ class FileGuard(Guard):
 class UpdateGuard(Guard):
     """Segments merge, so only the newest receipt describes a store's files. It vouches for the earlier ones.
 
-    A job that runs again may overwrite the rows of those that came after it, so these are forgotten.
+    The store must be as if the jobs had run in the script's order. So one runs again if a job that comes before it has
+    run since: as this process has seen them come, or else as they first ran.
     """
 
+    _passes: ClassVar[dict[Location, dict[str, int]]] = {}  # for a store, the jobs so far and their serials
     _is_broken = False  # the chain of receipts, by a job that left none
 
     @property
@@ -177,7 +185,22 @@ class UpdateGuard(Guard):
                 raise InputError(f"{self.destination.shown}: {found[0]}; write the store anew, without update=True")
             self._is_broken = True
             return ["another job has written the store"]
+        then, before = self._then, self._jobs_before()
+        if then and then.serial < max(before.values(), default=0):
+            return ["an update that comes before it has run since"]
         return super().reasons()
+
+    def _jobs_before(self) -> dict[str, int]:
+        """A job that comes a second time starts a new pass through the script."""
+        so_far = self._passes.get(self._folder, {})
+        return {} if self._name in so_far else so_far
+
+    def _has_come(self, serial: int) -> None:
+        self._passes[self._folder] = self._jobs_before() | {self._name: serial}
+
+    def report(self) -> Report:
+        self._has_come(self._then.serial if self._then else 0)
+        return super().report()
 
     def _damage(self, then: Receipt) -> list[str]:
         return []
@@ -190,6 +213,7 @@ class UpdateGuard(Guard):
         receipts = load_receipts(self._receipts)
         own = receipts.get(self._name)
         for name, receipt in receipts.items():
-            if self._is_broken or (own and receipt.serial >= own.serial):
+            if self._is_broken or (own and receipt.serial >= own.serial and name not in self._jobs_before()):
                 (self._receipts / name).unlink()
-        return 1 + max((receipt.serial for receipt in receipts.values()), default=0)
+        self._has_come(serial := 1 + max((receipt.serial for receipt in receipts.values()), default=0))
+        return serial

@@ -78,7 +78,8 @@ class Table(Output):
         super().__post_init__()
         check_choice("replace", self.replace, ("all", "partitions"))
         if self._named and (self._keys or self.format not in (None, self._named.format)):
-            raise InputError("this name is one file's, in the format of its suffix; a folder's name has no such suffix")
+            wanted = "a folder's name has no such suffix" if self._keys else f"the job writes {self.format}"
+            raise InputError(f"this name is one file's, in the format of its suffix; {wanted}")
         if self.bucket_by is not None and (self.partition_by or self._encoder.format == "text"):
             raise InputError("bucket_by cannot be used with partition_by, or for plain text")
         if self.replace == "partitions" and not self.partition_by:

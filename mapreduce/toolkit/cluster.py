@@ -1,5 +1,6 @@
-"""Reading another node's segments. This imports Ray."""
+"""Reading another node's segments, and talking to its workers. This imports Ray."""
 
+from ..workers.cluster.links import Abandoned, Link, Parcel
 from ..workers.cluster.remote_segments import Stretch, fetch
 
-__all__ = ["Stretch", "fetch"]
+__all__ = ["Abandoned", "Link", "Parcel", "Stretch", "fetch"]

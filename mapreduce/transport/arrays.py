@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import ctypes
+import mmap
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,9 +12,12 @@ import xxhash
 from numpy.typing import DTypeLike, NDArray
 
 from ..errors import Damaged
+from .joined import JoinedBlob
 from .segments import Blob, Segment
 
 Array = NDArray[Any]
+ITEMS_IN_A_PIECE = 1 << 20
+MAP_FIXED = 0x10  # which Python's mmap does not offer
 
 
 class SharedArray:
@@ -32,6 +38,20 @@ class SharedArray:
         shared._blob = blob
         return shared
 
+    @classmethod
+    def joined(cls, parts: Sequence[SharedArray]) -> SharedArray:
+        """Which stay where they are."""
+        return cls.over(JoinedBlob([part._blob for part in parts]), parts[0].dtype)
+
+    @property
+    def as_joined(self) -> JoinedBlob | None:
+        return self._blob if isinstance(self._blob, JoinedBlob) else None
+
+    def renew(self, same: SharedArray) -> None:
+        """If it is joined: use the parts of an equal array, since some of its own were lost."""
+        if self.as_joined:
+            self.as_joined.parts = same.as_joined.parts if same.as_joined else [same._blob]
+
     @property
     def is_stored(self) -> bool:
         return self._blob.is_stored
@@ -46,7 +66,7 @@ class SharedArray:
 
     def local_copy(self) -> SharedArray:
         """Where no node's loss can touch it."""
-        return self.of(self.read(0, len(self))) if self.is_remote else self
+        return self.of(self.read(0, len(self))) if self.is_remote or self.as_joined else self
 
     def part(self, start: int, stop: int) -> SharedArray:
         """Of a stored array, without a copy."""
@@ -78,6 +98,9 @@ class SharedArray:
         self.read_into(start, items)
         return items
 
+    def pieces(self) -> Iterator[Array]:
+        return (self.read(at, at + ITEMS_IN_A_PIECE) for at in range(0, len(self), ITEMS_IN_A_PIECE))
+
     def view(self) -> Array:
         """All of the items, read-only and without a copy."""
         return np.frombuffer(self._blob.view(), self.dtype)
@@ -88,3 +111,24 @@ def working_array(size: int, dtype: DTypeLike, folder: str | None) -> Array:
     if folder is None:
         return np.empty(size, dtype)
     return np.frombuffer(Segment.create(folder, size * np.dtype(dtype).itemsize).map(writable=True), dtype)
+
+
+def filled_lazily(size: int, item: Any, dtype: DTypeLike) -> Array:
+    """As `np.full`, but a page takes memory only once it is written: until then, all show one piece."""
+    piece = np.full(min(size, ITEMS_IN_A_PIECE // 4), item, dtype)
+    if len(piece) == size:
+        return piece
+    (model := Segment.create()).write(0, piece.view(np.uint8))
+    memory = mmap.mmap(-1, -(-size // len(piece)) * piece.nbytes, mmap.MAP_PRIVATE)
+    whole, call = np.frombuffer(memory, dtype), ctypes.CDLL(None).mmap
+    call.restype, call.argtypes = (
+        ctypes.c_void_p,
+        [ctypes.c_void_p, ctypes.c_size_t, *[ctypes.c_int] * 3, ctypes.c_long],
+    )
+    for at in range(whole.ctypes.data, whole.ctypes.data + whole.nbytes, piece.nbytes):
+        if (
+            call(at, piece.nbytes, mmap.PROT_READ | mmap.PROT_WRITE, mmap.MAP_PRIVATE | MAP_FIXED, model.descriptor, 0)
+            != at
+        ):
+            return np.full(size, item, dtype)
+    return whole[:size]

@@ -61,12 +61,15 @@ class Segment:
     def is_lost(self) -> bool:
         return False
 
-    def reserve(self, size: int) -> None:
-        """Grow to this size. Space is claimed now: a mapped page that is short of it would crash."""
+    def reserve(self, size: int, sparse: bool = False) -> None:
+        """Grow to this size. Space is claimed now, since a mapped page that a disk has no room for would crash.
+
+        If it is `sparse`, a page takes memory only once it is used.
+        """
         old = self.size
         if size > old:
             with _space(self.folder):
-                if hasattr(os, "posix_fallocate"):
+                if hasattr(os, "posix_fallocate") and not sparse:
                     os.posix_fallocate(self.descriptor, old, size - old)
                 else:
                     os.ftruncate(self.descriptor, size)

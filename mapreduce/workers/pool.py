@@ -47,10 +47,6 @@ class Pool(Protocol):
     def size(self) -> int:
         """How many things run at once."""
 
-    @property
-    def bytes_between_nodes(self) -> int:
-        """Fetched by workers so far."""
-
     def nodes(self) -> list[int]:
         """The node of each worker, as a number from 0."""
 
@@ -75,7 +71,6 @@ class OneMachine:
     """What the pools that are not clusters have in common."""
 
     size: int
-    bytes_between_nodes = 0
 
     def nodes(self) -> list[int]:
         return [0] * self.size

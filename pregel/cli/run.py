@@ -26,7 +26,7 @@ def run(
     param: parameters.Pairs = None,
     output: Annotated[
         str | None,
-        typer.Option("--output", "-o", help="A .csv, .tsv, .parquet, .jsonl or .xlsx file for the result."),
+        typer.Option("--output", "-o", help="A .csv, .tsv, .parquet, .jsonl or .xlsx file, or a folder of parts."),
     ] = None,
     output_graph: Annotated[
         str | None, typer.Option(help="A file such as .gexf for the graph as the run left it, with the result in it.")
@@ -45,7 +45,7 @@ def run(
 
     from ..display.figures import check_picture
     from ..graph.public import data_of
-    from ..results.result import cost_of, table_of
+    from ..results.result import check_output, cost_of, table_of, write_result
 
     started, texts = time.perf_counter(), parameters.split_pairs(param or [])
     stdout = reserve_stdout()
@@ -55,7 +55,7 @@ def run(
     is_measure = program == "modularity"
     inputs += texts["communities"] if is_measure else []
     if output not in (None, "-"):
-        encoder_for(output, inputs)
+        (encoder_for if is_measure else check_output)(output, inputs)
     if output_graph is not None:
         _check_graph_file(output_graph, inputs)
     if plot is not None:
@@ -87,14 +87,14 @@ def run(
     if output_graph is not None:
         _write_graph(result, output_graph, reading.execution)
     if output not in (None, "-"):
-        write_table(table_of(result), output, inputs + data_of(loaded).inputs)
+        write_result(result, output, inputs + data_of(loaded).inputs)
     elif stdout.isatty() and output is None:
         _show(result, stdout)
     else:
         write_to_pipe(table_of(result), stdout)
     ending = "reached the limit of" if result.ending == "limit" else f"{result.ending} after"
-    if crossed := cost_of(result).bytes_between_nodes if reading.cluster else None:
-        print(f"{sum(crossed) // len(crossed):,} bytes between nodes in a superstep, on average", file=sys.stderr)
+    if (crossed := cost_of(result).bytes_to_nodes) is not None and len(crossed):
+        print(f"{crossed.sum() // len(crossed):,} bytes between nodes in a superstep, on average", file=sys.stderr)
     print(
         f"{loaded.num_vertices:,} vertices, {loaded.num_edges:,} edges; {ending} {result.supersteps:,} "
         f"superstep{'s' * (result.supersteps != 1)} ({result.mode}); {time.perf_counter() - started:.2f} s",

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from mapreduce.toolkit.data import Array, Segment, SharedArray, Shipped
@@ -32,6 +32,7 @@ class MessageBuffers:
     payloads: list[list[list[Segment]]]  # by node, parity and worker: what messages that are handles stand for
     spills: list[list[list[Segment]]]  # likewise on a disk, if the program's messages are rich
     values: list[list[Segment]]  # by node and parity, if the program `reads_values`
+    ids: list[list[Segment]]  # by node: for a copy of them all, if they lie on several and the program needs them
     reports: Segment | None  # if all the workers are on one node
 
     @classmethod
@@ -41,19 +42,23 @@ class MessageBuffers:
     @classmethod
     def create(cls, pool: Pool, program: Definition, folder: str | None, scratch: str | None) -> MessageBuffers:
         nodes = pool.nodes()
-        workers, broadcast_arrays, payloads, spills, logs = len(nodes), [], [], [], []
+        workers, broadcast_arrays, payloads, spills, logs, ids = len(nodes), [], [], [], [], []
         for node in range(max(nodes) + 1):
-            slots, rest = pool.segments(node, 6, None), pool.segments(node, 2 * (workers + nodes.count(node)), folder)
-            broadcast_arrays.append(
-                [dict(zip((OUT, IN, BY_WEIGHT), slots[parity::2], strict=True)) for parity in (0, 1)]
+            slots, rest = (
+                pool.segments(node, 6 + 2 * bool(max(nodes)), None),
+                pool.segments(node, 2 * (workers + nodes.count(node)), folder),
             )
+            broadcast_arrays.append(
+                [dict(zip((OUT, IN, BY_WEIGHT), slots[parity:6:2], strict=True)) for parity in (0, 1)]
+            )
+            ids.append(slots[6:])
             payloads.append([rest[:workers], rest[workers : 2 * workers]])
             on_disk = pool.segments(node, 2 * workers, scratch) if isinstance(program.message, RichSchema) else []
             spills.append([on_disk[:workers], on_disk[workers:]])
             logs += rest[2 * workers :]  # a node's workers are side by side
         reports = pool.segments(0, 1, None)[0] if not max(nodes) else None
         values = [pool.segments(node, 2, None) for node in range(max(nodes) + 1) if program.reads_values]
-        return cls(nodes, broadcast_arrays, [logs[::2], logs[1::2]], payloads, spills, values, reports)
+        return cls(nodes, broadcast_arrays, [logs[::2], logs[1::2]], payloads, spills, values, ids, reports)
 
 
 @dataclass(frozen=True)
@@ -81,6 +86,8 @@ class Assignment:
     edge_attributes: tuple[Attribute, ...] = ()
     vertex_attributes: tuple[Column, ...] = ()  # of the whole graph
     whole: Partition | None = None  # all of the graph, if the program `reads_edges`
+    link: Any = None  # on several nodes: a `Link` to the other workers, which the worker adds
+    crossed: list[tuple[int, int]] = field(default_factory=list)  # supersteps, and the bytes that came in each
 
     def random_keys(self) -> Array:
         return vertex_keys(self.ids, self.partition.first, self.partition.last, self.seed)
@@ -129,13 +136,6 @@ class Outcome(NamedTuple):
     has_requests: bool  # for changes to the graph
     has_merges: bool
     window: list[float] | None  # under `best_first`
-
-
-class AtBarrier(NamedTuple):
-    """A worker on a cluster, which goes on when it has what all of them have sent."""
-
-    superstep: int
-    sent: Any
 
 
 class Requests(NamedTuple):

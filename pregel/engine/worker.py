@@ -21,18 +21,39 @@ from .compiled import spares
 from .compiled.mode import CompiledMode, describe_fault
 from .editing import Edited, EditedEdges
 from .messaging.superstep import DUE, HAS_MERGES, HAS_REQUESTS, ROWS, SUPERSTEP
-from .protocol import Assignment, AtBarrier, Edits, Outcome, Parameters, Requests
+from .protocol import Assignment, Edits, Outcome, Parameters, Requests
 from .python.mode import PythonMode, at_vertex
 
 
 class Worker:
     def __init__(self, job: Assignment) -> None:
         self._master: Callable[..., Any] | None = None
+        self._job = job
         self.assign(job)
 
+    def listen(self, secret: bytes) -> str:
+        """On several nodes. Gives its address."""
+        from mapreduce.toolkit.cluster import Link
+
+        self._job = replace(self._job, link=Link(self._job.worker, secret))
+        return self._job.link.address
+
+    def connect(self, addresses: list[str], seconds: float) -> None:
+        assert self._job.buffers is not None
+        nodes, worker = self._job.buffers.nodes, self._job.worker
+        leaders = {nodes.index(node) for node in nodes}
+        self._job.link.connect(addresses, sorted(leaders - {worker}) if worker in leaders else [], seconds)
+
+    def crossed(self) -> list[tuple[int, int]]:
+        return self._job.crossed
+
     def assign(self, job: Assignment) -> None:
-        self._job = job
+        self._job = replace(job, link=self._job.link, crossed=self._job.crossed) if self._job.link else job
         job.partition.verify()
+        homes = job.buffers.ids[job.buffers.nodes[job.worker]] if job.buffers else ()
+        for array, home in zip(job.ids.arrays(), homes, strict=False):
+            if array.as_joined:
+                array.as_joined.home = home
         self._mode: CompiledMode | PythonMode | None = None
         self._edited: EditedEdges | None = None
 
@@ -60,7 +81,7 @@ class Worker:
 
     def advance(
         self, first: int, stop: int, aggregated: list[float] | None, window: list[float] | None, wake: bool
-    ) -> Outcome | AtBarrier | None:
+    ) -> Outcome | None:
         """Run supersteps until the driver is needed. Only the first worker gives the outcome."""
         assert self._mode is not None
         exchange = self._mode.exchange
@@ -72,8 +93,7 @@ class Worker:
             exchange.aggregators.results[:] = aggregated
         if window:
             exchange.window[:] = window
-        self._rounds = exchange.run(self._mode, first, stop)
-        return self.resume(None)
+        return self._run(first, stop)
 
     def share_values(self) -> None:
         """As they are at the start, or after a recovery or a change to the graph."""
@@ -86,30 +106,23 @@ class Worker:
         assert self._mode is not None
         self._mode.exchange.bring_values(superstep)
 
-    def deliver(self, superstep: int) -> Outcome | AtBarrier | None:
+    def deliver(self, superstep: int) -> Outcome | None:
         """Receive a superstep's messages ahead of it, so that a checkpoint can hold them."""
-        assert self._mode is not None
-        self._rounds = self._mode.exchange.run(self._mode, superstep, None)
-        return self.resume(None)
+        return self._run(superstep, None)
 
-    def resume(self, sent_by_all: list[Any] | None) -> Outcome | AtBarrier | None:
+    def _run(self, first: int, stop: int | None) -> Outcome | None:
         assert self._mode is not None
         exchange, state = self._mode.exchange, self._mode.exchange.state
         try:
-            sent = self._rounds.send(sent_by_all)
+            is_done = exchange.run(self._mode, first, stop)
         except Fault as fault:
             id = self._job.ids[self._job.partition.first + int(exchange.current[0])]
             where = at_vertex(f"the combiner of {self._job.program.get().name}", id, state[SUPERSTEP])
             raise describe_fault(fault.site, where) from None
-        except StopIteration as end:
-            if not end.value or self._job.worker:
-                return None
-            rows, window = (
-                exchange.history[: state[ROWS]].copy(),
-                exchange.schedule and exchange.window.tolist(),
-            )
-            return Outcome(rows, bool(state[DUE]), bool(state[HAS_REQUESTS]), bool(state[HAS_MERGES]), window or None)
-        return AtBarrier(state[SUPERSTEP], sent)
+        if not is_done or self._job.worker:
+            return None
+        rows, window = exchange.history[: state[ROWS]].copy(), exchange.schedule and exchange.window.tolist()
+        return Outcome(rows, bool(state[DUE]), bool(state[HAS_REQUESTS]), bool(state[HAS_MERGES]), window or None)
 
     def _sections(self) -> dict[str, Any]:
         assert self._mode is not None
@@ -206,9 +219,9 @@ class Worker:
         self._mode.visits.clear()
         return pack(rows)
 
-    def tiles(self) -> dict[int, Segment]:
+    def derived(self) -> dict[Any, Segment]:
         assert self._mode is not None
-        return self._mode.exchange.tile_segments
+        return self._mode.exchange.derived
 
     def values(self) -> Any:
         assert self._mode is not None

@@ -21,9 +21,10 @@ GOLDEN, FIRST, SECOND = -0x61C8864680B583EB, -0x40A7B892E31B1A47, -0x6B2FB644ECC
 
 def vertex_keys(ids: Ids, first: int, last: int, seed: int) -> Array:
     salt = xxhash.xxh3_64_intdigest(hex(seed).encode())
+    ids = ids.part(first, last)
     if not ids.is_text:
-        return ids.numbers[first:last] ^ np.uint64(salt).view(np.int64)
-    hashes = (xxhash.xxh3_64_intdigest(ids[at].encode(), salt) for at in range(first, last))
+        return ids.numbers ^ np.uint64(salt).view(np.int64)
+    hashes = (xxhash.xxh3_64_intdigest(ids[at].encode(), salt) for at in range(len(ids)))
     return np.fromiter(hashes, np.uint64, last - first).view(np.int64)
 
 

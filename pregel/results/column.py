@@ -5,14 +5,15 @@ from __future__ import annotations
 import heapq
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mapreduce.errors import InputError, unknown
-from mapreduce.toolkit.data import Array
+from mapreduce.errors import Error, InputError, unknown
+from mapreduce.toolkit.data import Array, SharedArray, any_lost
 
 from ..model.rich_schema import AnySchema, RichSchema
 from ..model.rich_types import Fields, Vector
@@ -24,20 +25,49 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
+class OnNodes:
+    """Values of a fixed size that are still where the workers made them."""
+
+    array: SharedArray
+    field: str | None = None
+
+    def __getitem__(self, field: str) -> OnNodes:
+        return replace(self, field=field)
+
+    def read(self, first: int, last: int) -> Array:
+        self.check()
+        values = self.array.read(first, last)
+        return values if self.field is None else values[self.field]
+
+    def check(self) -> None:
+        if self.array.is_remote and any_lost(self.array):
+            raise Error("this result was lost with a node: run again, which with checkpoint= takes no supersteps")
+
+
+@dataclass(frozen=True)
 class Column:
     """In id order: an array or `Blobs` if there is a schema, or else a list. Methods take its vertices' ids."""
 
-    values: Any
+    held: Any  # the values, or `OnNodes`
     schema: AnySchema | None
     name: str = "value"
-    missing: Array | None = None  # where the value is None; for records, with their fields
-    named_ids: Ids | None = None  # that the values refer to, if vertices were removed
+    nulls: Array | None = None  # where the value is None; for records, with their fields
+    named_ids: Ids | None = None  # that the values refer to, if these are not of all the vertices
     is_score: bool = True  # so a preview of numbers shows the largest
+    none: Any = None  # instead of `nulls`: the value that stands for None
+
+    @cached_property
+    def values(self) -> Any:
+        return self.held.read(0, len(self.held.array)) if isinstance(self.held, OnNodes) else self.held
+
+    @cached_property
+    def missing(self) -> Array | None:
+        return self.nulls if self.none is None else self.values == self.none
 
     def field(self, field: str, name: str) -> Column:
         """One field of a record, under a name of its own."""
         assert isinstance(self.schema, Schema)
-        return Column(self.values[field], Schema(self.schema.fields[self.schema.cls._fields.index(field)]), name)
+        return Column(self.held[field], Schema(self.schema.fields[self.schema.cls._fields.index(field)]), name)
 
     def _missing(self, field: str | None) -> Any:
         return self.missing[field] if self.missing is not None and self.missing.dtype.names and field else self.missing
@@ -93,7 +123,8 @@ class Column:
         keys = ids.series()
         if self.schema is None:
             return pl.DataFrame([keys, _series_of_objects(self.name, self.values)])
-        named = self.named_ids.series() if self.named_ids else keys
+        has_ids = isinstance(self.schema, RichSchema) or Id in (self.schema.fields or [self.schema.cls])
+        named = self.named_ids.series() if has_ids and self.named_ids else keys
 
         if isinstance(self.schema, RichSchema):
             declared, array = self.schema.type, self.schema.type.arrow(self.schema.heads(self.values), named.to_arrow())

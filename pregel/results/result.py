@@ -11,13 +11,13 @@ import numpy as np
 
 import mapreduce
 from mapreduce.errors import InputError, brief
-from mapreduce.toolkit.files import PathLike
+from mapreduce.toolkit.files import PathLike, locate
 from mapreduce.toolkit.imports import require
 
 from ..display.notebooks import html_table
 from ..graph.public import Graph, data_of
 from ..model.schema import Schema
-from .column import Column
+from .column import Column, OnNodes
 from .statistics import Cost, Superstep
 from .trace import Trace
 
@@ -194,6 +194,10 @@ class Result:
         >>> result.to_dataset().collect()
         [{'id': 1, 'hops': 0}, {'id': 2, 'hops': 1}]
         """
+        if isinstance(self._column.held, OnNodes):
+            from .datasets import dataset_on_nodes
+
+            return dataset_on_nodes(self._column, self._data)
         return mapreduce.from_items(table_of(self))
 
     def to_numpy(self) -> np.ndarray[Any, Any]:
@@ -247,6 +251,7 @@ class Result:
         ----------
         path : str or path
             A file or a URI. Its suffix gives the format, such as .csv, .tsv, .jsonl, .parquet, .orc, .arrow or .xlsx.
+            A name with no suffix is a folder of Parquet parts, which on a cluster the workers write.
 
         Raises
         ------
@@ -262,9 +267,7 @@ class Result:
         >>> Path("hops.csv").read_text().splitlines()
         ['id,hops', '1,0', '2,1', '3,2']
         """
-        from mapreduce.toolkit.writing import write_table
-
-        write_table(table_of(self), path, self._data.inputs)
+        write_result(self, path, self._data.inputs)
 
     def plot(self, path: PathLike) -> None:
         """Draw the supersteps and, for a graph of up to 300 vertices and 5,000 edges, the values.
@@ -292,6 +295,29 @@ class Result:
         draw(path, repr(self)[1:-1].removeprefix("Result: "), self._data, self._column, self.steps)
 
 
+def check_output(path: PathLike, inputs: Sequence[str]) -> bool:
+    """Before any work. Gives whether it is a folder of parts."""
+    from mapreduce.toolkit.writing import encoder_for
+
+    place = locate(path).resolved()
+    if "." in locate(path).name or (place.exists() and not place.is_dir()):
+        encoder_for(path, inputs)
+        return False
+    place.check_root()
+    if any(f"{locate(source).resolved()}/".startswith(f"{place}/") for source in inputs):
+        raise InputError(f"{locate(path).shown}: this holds an input, and will not be overwritten")
+    return True
+
+
+def write_result(result: Result, path: PathLike, inputs: Sequence[str]) -> None:
+    from mapreduce.toolkit.writing import write_table
+
+    if check_output(path, inputs):
+        result.to_dataset().write(path)
+    else:
+        write_table(table_of(result), path, inputs)
+
+
 def cost_of(result: Result) -> Cost:
     return result._cost
 
@@ -315,7 +341,7 @@ def with_values(result: Result, name: Any, *arrays: Any, kind: Any = float, miss
     values, nulls = np.empty(len(arrays[0]), schema.dtype), np.empty(len(arrays[0]), [(f, bool) for f in name._fields])
     for at, field in enumerate(name._fields):
         values[field], nulls[field] = arrays[at], missing[at] if missing else False
-    return _changed(result, Column(values, schema, missing=nulls if missing else None))
+    return _changed(result, Column(values, schema, nulls=nulls if missing else None))
 
 
 class Summary:
@@ -351,8 +377,7 @@ def named(
 ) -> Result:
     """With its column, or one `field` of it, under a name. `none` is the value that stands for None."""
     column = result._column if field is None else result._column.field(field, name)
-    missing = None if none is None else column.values == none
-    return _changed(result, Column(column.values, column.schema, name, missing, column.named_ids, is_score), graph)
+    return _changed(result, Column(column.held, column.schema, name, None, column.named_ids, is_score, none), graph)
 
 
 def table_of(result: Result) -> pl.DataFrame:

@@ -89,4 +89,4 @@ class Cost:
     bytes_shuffled: int = 0
     bytes_written: int = 0
     work: list[int] = field(default_factory=list)  # the rows that each of a chain's jobs read
-    bytes_between_nodes: list[int] = field(default_factory=list)  # in each superstep that was run, or run again
+    bytes_to_nodes: Any = None  # on several nodes: what each received in each superstep, since the last recovery

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 import xxhash
 
+from mapreduce.toolkit.data import SharedArray
 from mapreduce.toolkit.running import Execution, run_stage
 
 from .attributes import Attribute, Column
@@ -27,6 +28,13 @@ def _block_digests(part: Partition, num_vertices: int) -> bytes:
             digest.update(array[own[0] : own[-1]].data)
         digests.append(digest.digest())
     return b"".join(digests)
+
+
+def _array_digest(array: SharedArray) -> bytes:
+    digest = xxhash.xxh3_128()
+    for piece in array.pieces():
+        digest.update(piece.data)
+    return digest.digest()
 
 
 def with_attributes(digest: str, of_edges: Sequence[Attribute], of_vertices: Sequence[Column]) -> str:
@@ -50,5 +58,8 @@ def digest_on(execution: Execution | None, ids: Ids, partitions: list[Partition]
         blocks = list(itertools.starmap(_block_digests, tasks))
     else:
         blocks = run_stage(execution, "Taking a checksum", _block_digests, tasks)
-    of_ids = [xxhash.xxh3_128_digest(array.view().data) for array in ids.arrays()]
+    if execution and ids.stay_on_nodes:
+        of_ids = run_stage(execution, "Taking a checksum", _array_digest, [(array,) for array in ids.arrays()])
+    else:
+        of_ids = list(map(_array_digest, ids.arrays()))
     return xxhash.xxh3_128_hexdigest(b"".join((*of_ids, *blocks, bytes([directed]))))

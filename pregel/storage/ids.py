@@ -21,9 +21,13 @@ if TYPE_CHECKING:
 LONGEST_ID = 1 << 20  # bytes
 TOO_LONG = "an id is longer than the limit of 1 MiB"
 IDS_IN_A_MERGE = 1 << 22
+MOST_FOR_THE_DRIVER = 1 << 19  # vertices on several nodes, whose ids and values it copies. More stay there.
+MOST_SINGLE_READS = 256  # of ids on other nodes, after which it is quicker to copy them all
 
 
 class Ids:
+    _single_reads = 0
+
     def __init__(self, numbers: SharedArray, text: SharedArray | None = None) -> None:
         """`numbers` are the ids; or with `text`, which is UTF-8, where each starts and the last ends."""
         self._numbers, self._text = numbers, text
@@ -72,9 +76,25 @@ class Ids:
 
     def local_copy(self) -> Ids:
         """Where no node's loss can touch them."""
-        if not any(array.is_remote for array in (*self.arrays(), self._slots) if array is not None):
+        if not any(array.is_remote or array.as_joined for array in (*self.arrays(), self._slots) if array is not None):
             return self
         return Ids(*(array.local_copy() for array in self.arrays()))
+
+    @property
+    def stay_on_nodes(self) -> bool:
+        return self._numbers.as_joined is not None and len(self) > MOST_FOR_THE_DRIVER
+
+    def _is_read_singly(self) -> bool:
+        return self._numbers.as_joined is not None and self._single_reads < MOST_SINGLE_READS
+
+    def part(self, first: int, last: int) -> Ids:
+        """A copy of some, which reads no others."""
+        if (first, last) == (0, len(self)):
+            return self
+        numbers = self._numbers.read(first, last + self.is_text)
+        if self._text is None:
+            return Ids(SharedArray.of(numbers))
+        return Ids(SharedArray.of(numbers - numbers[0]), SharedArray.of(self._text.read(numbers[0], numbers[-1])))
 
     def arrays(self) -> list[SharedArray]:
         return [self._numbers] if self._text is None else [self._numbers, self._text]
@@ -96,6 +116,9 @@ class Ids:
         return len(self._numbers) - self.is_text
 
     def __getitem__(self, position: int) -> Any:
+        if self._is_read_singly():
+            self._single_reads += 1
+            return self.part(position, position + 1).to_list()[0]
         if not self.is_text:
             return int(self.numbers[position])
         return self._bytes[self.numbers[position] : self.numbers[position + 1]].tobytes().decode()
@@ -132,7 +155,7 @@ class Ids:
 
     def rank(self, value: Any) -> int:
         """Twice the id's position in a sorted list; for an absent id, the odd number where it would be."""
-        items: Any = self if self.is_text else self.numbers.data
+        items: Any = self if self.is_text or self._is_read_singly() else self.numbers.data
         at = bisect.bisect_left(items, value)
         return 2 * at if at < len(items) and items[at] == value else 2 * at - 1
 

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import dataclasses
 import itertools
+import weakref
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from typing import Any
 
 from mapreduce.errors import Error
@@ -17,6 +19,11 @@ from .digests import digest_on, with_attributes
 from .ids import Ids
 from .matrices import adjacency_matrix
 from .partitions import Partition, balance, cut_partition, overlapping, view_partition
+
+
+def _if_alive(method: weakref.WeakMethod[Callable[[], None]]) -> None:
+    if alive := method():
+        alive()
 
 
 class PartitionedGraph:
@@ -61,7 +68,9 @@ class PartitionedGraph:
     def reload_with(self, reload: Callable[[], PartitionedGraph], execution: Execution) -> None:
         """If a node is lost. Its digest then shows whether the source is still the same."""
         self._known_digest = digest_on(execution, self.ids, self.partitions, self.directed)
-        self._reload = reload
+        self._reload, restore = reload, weakref.WeakMethod(self.restore)
+        for blob in filter(None, (array.as_joined for array in self.ids.arrays())):
+            blob.restore = partial(_if_alive, restore)
 
     def digest(self, execution: Execution | None = None) -> str:
         """Of all that it holds, however that is partitioned. A cluster's workers read their own edges."""
@@ -76,9 +85,9 @@ class PartitionedGraph:
     def restore(self) -> None:
         """If some of its edges went with a node, get them again from where they came."""
         for part in self._remote:
-            if any_lost(part.tiles):
-                part.tiles.clear()
-        if not (self._remote and any_lost(self._remote)):
+            if any_lost(part.derived):
+                part.derived.clear()
+        if not ((self._remote or self.ids.stay_on_nodes) and any_lost((self._remote, self.ids.arrays()))):
             return
         if self._saved:
             self.partitions = [self._saved]
@@ -89,6 +98,8 @@ class PartitionedGraph:
             if self._known_digest and again.digest() != self.digest():
                 raise Error("part of the graph was lost with a node, and its source has changed since it was read")
             self.partitions = again.partitions
+            for own, new in zip(self.ids.arrays(), again.ids.arrays(), strict=True):
+                own.renew(new)
 
     def sharing_edges(self, vertex_attributes: tuple[Column, ...], reverse: bool = False) -> PartitionedGraph:
         """Another graph over the same arrays."""
@@ -98,7 +109,7 @@ class PartitionedGraph:
             inward = outward if part.inward is part.outward else dataclasses.replace(part.inward)
             if reverse:
                 return Partition(part.first, part.last, inward, outward)
-            return Partition(part.first, part.last, outward, inward, dict(part.tiles))
+            return Partition(part.first, part.last, outward, inward, dict(part.derived))
 
         def reload() -> PartitionedGraph:
             self.restore()

@@ -84,7 +84,7 @@ class Partition:
     last: int
     outward: Adjacency
     inward: Adjacency
-    tiles: dict[int, Segment] = field(default_factory=dict)  # by direction: those that a run has left for the next
+    derived: dict[Any, Segment] = field(default_factory=dict)  # such as tiles, which a run has left for the next
 
     @property
     def is_remote(self) -> bool:

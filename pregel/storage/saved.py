@@ -31,7 +31,7 @@ from .attributes import Attribute, Column
 from .description import Description
 from .ids import Ids
 from .partitioned_graph import PartitionedGraph
-from .partitions import COPY_ROWS, Adjacency, Partition
+from .partitions import Adjacency, Partition
 
 MAGIC, VERSION, WITH_ATTRIBUTES = b"\x89pregel\n", 1, 2  # the second version only where the first will not do
 ALIGNMENT, USUAL_MANIFEST, LARGEST_MANIFEST = 64, 1 << 16, 1 << 26
@@ -57,7 +57,7 @@ def check_replaceable(path: PathLike | Location, inputs: Sequence[str]) -> None:
 
 
 def _pieces(arrays: Sequence[SharedArray]) -> Iterator[Array]:
-    return (array.read(at, at + COPY_ROWS) for array in arrays for at in range(0, len(array), COPY_ROWS))
+    return (piece for array in arrays for piece in array.pieces())
 
 
 def _starts(sides: list[Adjacency]) -> Iterator[Array]:

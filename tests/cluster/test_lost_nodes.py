@@ -12,6 +12,7 @@ from test_recovery import outcome, walking
 
 import mapreduce as mr
 import pregel
+from pregel.loading.build import numbering
 
 ON = {"cluster": "auto", "workers": 2}
 
@@ -83,3 +84,37 @@ def test_one_worker(tmp_path, how):
 
     result = pregel.run(count, pregel.read("sample:karate"), max_supersteps=3, worker_timeout=2, **ON)
     assert result.recoveries == 1 and result.to_dict()[33] == 2 * 17
+
+
+def test_under_a_large_graphs_ids_and_result(edges, second_node, monkeypatch):
+    monkeypatch.setattr("pregel.storage.ids.MOST_FOR_THE_DRIVER", 1000)
+    graph, expected = pregel.read(edges, **ON), pregel.algorithms.bfs(pregel.read(edges), 0)
+    result = pregel.algorithms.bfs(graph, 0)
+    second_node.signal(signal.SIGKILL)
+    with pytest.raises(pregel.Error, match="this result was lost with a node"):
+        result.top(1)
+    assert graph.ids == expected.graph.ids and pregel.algorithms.bfs(graph, 0).to_dict() == expected.to_dict()
+
+
+@pytest.mark.parametrize(("how", "stage"), [(signal.SIGKILL, "Sorting ids"), (signal.SIGSTOP, "Collecting ids")])
+def test_during_loading(edges, second_node, monkeypatch, how, stage):
+    stages, run_stage = [], numbering.run_stage
+
+    def striking(execution, title, *rest):
+        stages.append(title)
+        if title == stage and stages.count(stage) == 1:
+            second_node.signal(how)
+        return run_stage(execution, title, *rest)
+
+    monkeypatch.setattr(numbering, "run_stage", striking)
+    graph = pregel.read(edges, worker_timeout=3, **ON)
+    assert stage in stages and graph.edges().to_polars().equals(pregel.read(edges).edges().to_polars())
+
+
+def test_during_the_exchanges_of_a_run_without_the_driver(edges, second_node):
+    graph, options = pregel.read(edges, **ON), {"iterations": 3000}
+    expected = pregel.algorithms.pagerank(pregel.read(edges), workers=0, **options).to_dict()
+    pregel.algorithms.pagerank(graph, iterations=3)
+    threading.Timer(0.5, second_node.signal, [signal.SIGSTOP]).start()
+    result = pregel.algorithms.pagerank(graph, worker_timeout=2, checkpoint_every=100, **options)
+    assert result.recoveries == 1 and result.to_dict() == expected

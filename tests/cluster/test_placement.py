@@ -1,20 +1,26 @@
 """What goes where, what is released, and set-ups that cannot work."""
 
+import contextlib
 import gc
 import os
+import re
 import socket
 import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 
+import numpy as np
 import psutil
 import pytest
+import ray
 from faults import have_ended
 
 import mapreduce as mr
 import pregel
 from pregel.algorithms import connected_components, pagerank
+from pregel.graph.public import data_of
 
 ON = {"cluster": "auto", "workers": 2}
 
@@ -30,12 +36,59 @@ def test_workers_are_spread_and_a_graph_stays_on_its_cluster(edges):
 
 
 @pytest.mark.parametrize("workers", [2, 5])
-def test_a_broadcast_crosses_to_a_node_once(edges, workers):
+def test_a_broadcast_crosses_once_to_a_node_whose_edges_name_it(edges, workers):
     graph, local = pregel.read(edges, **ON), pregel.read(edges)
     result = pagerank(graph, iterations=4, workers=workers)
     assert result.to_dict() == pagerank(local, iterations=4, workers=0).to_dict()
-    assert result._cost.bytes_between_nodes[2:] == [9 * graph.num_vertices] * 3
+    ends = np.searchsorted(local.ids, np.loadtxt(edges, int))
+    cut = data_of(graph).partitions[-(-workers // 2)].first, data_of(graph).partitions[workers // 2].first
+    mirrors = [len(np.unique(ends[(ends[:, 0] < at) != (ends[:, 1] < at), 0])) for at in cut]
+    assert any(0 < result._cost.bytes_to_nodes[2].sum() - 8 * count < 12_000 for count in mirrors)  # and reports
     assert connected_components(graph, workers=workers).to_dict() == connected_components(local).to_dict()
+
+
+@pytest.mark.parametrize("prefix", ["", "vé"])
+def test_the_ids_and_the_result_of_a_large_graph_stay_on_the_nodes(edges, tmp_path, monkeypatch, prefix):
+    monkeypatch.setattr("pregel.storage.ids.MOST_FOR_THE_DRIVER", 1000)
+    monkeypatch.setattr("pregel.results.datasets.ROWS_IN_A_TASK", 9000)
+    (path := tmp_path / "edges.txt").write_text(re.sub(r"\d+", rf"{prefix}\g<0>", edges.read_text()))
+    graph, local = pregel.read(path, cluster="auto", workers=3), pregel.read(path)
+    for algorithm in (pagerank, connected_components, partial(pregel.algorithms.bfs, source=local.ids[7])):
+        result, expected = algorithm(graph), algorithm(local)
+        result.write(tmp_path / "parts")
+        assert mr.read(tmp_path / "parts").to_polars().equals(expected.to_polars())
+        assert "values" not in vars(result._column) and result.top(3) == expected.top(3)
+    assert all(array.as_joined._copy is None for array in data_of(graph).ids.arrays())
+    assert result.to_dict() == expected.to_dict() and data_of(graph).digest() == data_of(local).digest()
+
+
+def test_an_error_on_one_node_is_that_of_one_machine(edges):
+    @pregel.program(value=float, combine="sum")
+    def failing(v, messages):
+        v.value = 1 / (v.superstep < 3 or v.id < 39_000)
+        v.send_to_neighbors(v.value)
+
+    def error(**where):
+        with pytest.raises(pregel.ProgramError) as caught:
+            pregel.run(failing, pregel.read(edges, **where))
+        return str(caught.value)
+
+    assert error(**ON) == error()
+
+
+def test_only_the_runs_secret_opens_a_link():
+    from mapreduce.workers.cluster.links import Link, Parcel
+
+    def greets(secret):
+        own, other = Link(0, b"secret"), Link(1, secret)
+        other.connect([own.address], [], 1)
+        list(other.exchange(1, 0, [Parcel(0, ())], 0))
+        with contextlib.suppress(pregel.InputError):
+            own.connect([own.address, other.address], [1], 1)
+            return True
+
+    pregel.read("sample:karate", **ON)
+    assert greets(b"secret") and not greets(b"guess")
 
 
 def test_an_exact_combiner_runs_before_the_network(edges):
@@ -49,7 +102,7 @@ def test_an_exact_combiner_runs_before_the_network(edges):
 
     graph = pregel.read(edges, **ON)
     result = pregel.run(tell_the_ends, graph, params={"last": graph.ids[-1]})
-    assert result.to_dict()[0] == graph.ids[-1] and 0 < result._cost.bytes_between_nodes[1] <= 2 * 512 * 12
+    assert result.to_dict()[0] == graph.ids[-1] and 0 < result._cost.bytes_to_nodes[1].sum() <= 3 * 512 * 12
 
 
 @pytest.mark.parametrize("engine", ["mapreduce", "dataflow"])
@@ -108,9 +161,12 @@ def test_actors_end_with_their_driver_or_soon_after_their_run(edges):
     assert len(ours := actors()) >= 4 and have_ended(ours)
 
 
-def test_too_few_cpus():
+def test_too_few_cpus(monkeypatch):
+    monkeypatch.setattr("mapreduce.workers.cluster.autoscaling.PATIENCE", 2)
     with pytest.raises(pregel.InputError, match=r"workers=99 needs 99 CPUs, .*\nAsk for fewer"):
         pregel.read("sample:karate", cluster="auto", workers=99)
+    asked = [each for each in ray.util.placement_group_table().values() if len(each["bundles"]) > 90]
+    assert [each["state"] for each in asked] == ["REMOVED"]
 
 
 def test_no_cluster_at_the_address(python):

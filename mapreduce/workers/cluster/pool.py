@@ -20,6 +20,7 @@ from ..pool import MEMORY_ADVICE, MOST_TRIES, Actors, Arguments, NodeLost
 from ..rounds import RemoteActors, Reply, Round
 from ..scheduling import Schedule
 from . import modules
+from .autoscaling import wait_for_cpus
 from .membership import Membership, Node, OwnedSegment, WatchedStore, Worker, membership_of
 from .remote_segments import GONE
 
@@ -38,7 +39,10 @@ class ClusterPool:
         """With no `size`, as near to `wanted` as the free CPUs allow, but at least one on each node."""
         self._membership, self.timeout, self.scratch = membership_of(address), timeout, scratch
         self._membership.timeout = timeout
-        nodes, lost = self._membership.nodes(), (node for node, _ in self._membership.lost.values())
+        nodes, lost = self._membership.nodes(), [node for node, _ in self._membership.lost.values()]
+        if size is not None and size > sum(node.free for node in nodes) + sum(node.cpus for node in lost):
+            wait_for_cpus(size - sum(worker.cpus for worker in self._membership.workers))
+            nodes = self._membership.nodes()
         cpus = sum({node.id: node.cpus for node in (*nodes, *lost)}.values())  # a loss must not end a program
         if size is not None and size > cpus:
             raise InputError(
@@ -48,7 +52,6 @@ class ClusterPool:
         self.size = size or max(min(max(wanted, len(nodes)), sum(node.free for node in nodes), most), 1)
         self._placement, self._losses = _dealt(nodes, self.size), dict(self._membership.lost)
         self.memory = min(node.memory // count for node, count in Counter(self._placement).items())  # for each worker
-        self.bytes_between_nodes = 0
 
     @cached_property
     def context(self) -> modules.Context:
@@ -185,7 +188,7 @@ class _Round(Round):
     def _take(self, call: Any) -> Reply:
         worker, _request = self._busy.pop(call)
         try:
-            data, handles, fetched, printed = ray.get(call)
+            data, handles, printed = ray.get(call)
         except GONE as error:
             killed = isinstance(error, ray.exceptions.OutOfMemoryError)
             lost = worker.reap("was killed by Ray, for its memory" if killed else "died", MEMORY_ADVICE)
@@ -195,7 +198,6 @@ class _Round(Round):
         except ray.exceptions.RayError as error:
             worker.stop()
             raise Error(f"a worker failed unexpectedly:\n{error}") from None
-        self._pool.bytes_between_nodes += fetched
         for text, stream in zip(printed, (sys.stdout, sys.stderr), strict=True):
             if text:
                 print(text, end="", file=stream, flush=True)

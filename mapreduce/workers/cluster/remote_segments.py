@@ -23,8 +23,6 @@ GONE += (ray.exceptions.OutOfMemoryError,)  # type: ignore[assignment]
 class StoreClient:
     """Calls to one node's segment store."""
 
-    bytes_read = 0  # by this process, from all stores
-
     def __init__(self, name: str, actor: Any) -> None:
         self.name, self._actor = name, actor
 
@@ -102,14 +100,12 @@ class Stretch(NamedTuple):
     segment: Any  # a `RemoteSegment`
     offset: int
     size: int
-    record: int = 0  # if not 0, it holds records of this many bytes, and only those that start with `mark` are wanted
-    mark: int = 0
 
 
 class _Call(NamedTuple):
     client: StoreClient
     indices: list[int]
-    pieces: list[tuple[Handle, int, int, int, int]]
+    pieces: list[tuple[Handle, int, int]]
 
     @property
     def size(self) -> int:
@@ -119,16 +115,15 @@ class _Call(NamedTuple):
 def _calls(stretches: Iterable[Stretch]) -> Iterator[_Call]:
     """An object costs as much to move as megabytes do, so neighbours from one node share one."""
     call, room = None, 0
-    for index, (segment, offset, size, record, mark) in enumerate(stretches):
-        step = max(LARGEST_PIECE // record, 1) * record if record else LARGEST_PIECE
-        for at in range(0, size, step):
-            count = min(step, size - at)
+    for index, (segment, offset, size) in enumerate(stretches):
+        for at in range(0, size, LARGEST_PIECE):
+            count = min(LARGEST_PIECE, size - at)
             if call is None or call.client is not segment.client or count > room:
                 if call:
                     yield call
                 call, room = _Call(segment.client, [], []), LARGEST_PIECE
             call.indices.append(index)
-            call.pieces.append((segment.handle, offset + at, count, record, mark))
+            call.pieces.append((segment.handle, offset + at, count))
             room -= count
     if call:
         yield call
@@ -143,7 +138,6 @@ def fetch(stretches: Iterable[Stretch]) -> Iterator[tuple[int, Any]]:
         nonlocal in_flight
         call, reply = started.popleft()
         pieces, in_flight = call.client.result(reply), in_flight - call.size
-        StoreClient.bytes_read += sum(map(len, pieces))
         return zip(call.indices, pieces, strict=True)
 
     for call in _calls(stretches):

@@ -71,15 +71,9 @@ class SegmentStore:
     def read(self, pieces: list[Any]) -> list[Any]:
         return [self._read(*piece) for piece in pieces]
 
-    def _read(self, handle: Handle, offset: int, size: int, record: int, mark: int) -> Any:
-        """With `record`, only the records of that many bytes whose first four hold `mark`."""
-        segment = self._segment(handle)
-        if not record:
-            data = np.empty(size, np.uint8)
-            segment.read_into(offset, data)
-            return data
-        records = np.frombuffer(segment.map(), np.uint8, size, offset).reshape(-1, record)
-        return records[records[:, :4].view(np.uint32)[:, 0] == mark].ravel()
+    def _read(self, handle: Handle, offset: int, size: int) -> Any:
+        self._segment(handle).read_into(offset, data := np.empty(size, np.uint8))
+        return data
 
     def mirror(self, original: Handle, folder: str | None) -> Handle:
         """Where this node's one copy of it goes. The first worker to need it fills it."""

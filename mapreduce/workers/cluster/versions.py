@@ -9,7 +9,7 @@ from pathlib import Path
 
 import xxhash
 
-PACKAGES = ("cloudpickle", "llvmlite", "msgpack", "numpy", "polars", "pyarrow")
+PACKAGES = ("cloudpickle", "llvmlite", "msgpack", "numpy", "polars", "pyarrow", "pyzmq")
 
 
 @functools.cache

@@ -73,13 +73,13 @@ class WorkerActor:
         return os.getpid()
 
     def answer(self, context: modules.Context | None, data: bytes, handles: list[Handle]) -> tuple[Any, ...]:
-        """Gives the reply, the handles of its segments, the bytes that came from other nodes, and what it printed.
+        """Gives the reply, the handles of its segments, and what it printed.
 
         Ray would forward prints late, and leave out lines that look alike.
         """
         if context:
             modules.adopt(context)
-        before, printed = StoreClient.bytes_read, (io.StringIO(), io.StringIO())
+        printed = io.StringIO(), io.StringIO()
         try:
             segments = [_opened(h) if h.store == self._shelf else _Mirrored(h, self._shelf) for h in handles]
             with redirect_stdout(printed[0]), redirect_stderr(printed[1]):
@@ -88,7 +88,7 @@ class WorkerActor:
         except NodeLost as error:
             reply, handles = Message.of((False, error)), []
         serving.free_discarded()
-        return reply.data, handles, StoreClient.bytes_read - before, [text.getvalue() for text in printed]
+        return reply.data, handles, [text.getvalue() for text in printed]
 
     def _deposit(self, segments: list[Segment]) -> list[Handle]:
         own = [segment.descriptor for segment in segments if not segment.is_remote]

@@ -28,7 +28,7 @@ from ...storage.id_table import IdTable
 __native__ = True
 
 # Notes: what the compiled code needs from the graph.
-NEEDS_TABLE, LITERAL = "id table", "id:"
+NEEDS_IDS, NEEDS_TABLE, LITERAL = "ids", "id table", "id:"
 STARTS, BYTES, COUNT, FIRST_RANK = range(4)  # in `ranks`: two addresses, the number of ids, and then the ranks
 NO_SUCH_VERTEX = "ValueError: no vertex has this id"
 WRONG_TYPE = "TypeError: this is not of the declared type"
@@ -40,6 +40,7 @@ class IntegerId(Native):
     _numbers: Array
 
     def __index__(self) -> Any:
+        note(NEEDS_IDS)
         return self._numbers[self._dense]
 
     def _hash(self) -> Any:
@@ -57,6 +58,7 @@ class TextId(Native):
     _ranks: Array  # `Ids.rank` of each literal, at the position of its note
 
     def _text(self) -> Any:
+        note(NEEDS_IDS)
         return Texts(pointer("int64", self._ranks[STARTS]), pointer("uint8", self._ranks[BYTES])).at(self._dense)
 
     _bare = _text
@@ -79,6 +81,7 @@ class TextId(Native):
 
 
 def _rank(ranks: Array, literal: Any) -> Any:
+    note(NEEDS_IDS)
     return ranks[FIRST_RANK + note(static(operator.add, LITERAL, literal))]
 
 
@@ -123,6 +126,7 @@ class TextIds(Native):
         return _rank(self.ranks, id) >> 1
 
     def _search(self, text: Text) -> Any:
+        note(NEEDS_IDS)
         low, size = 0, self.ranks[COUNT]
         while size > 1:
             low, size = low + (size >> 1) * (self.at(low + (size >> 1)) <= text), size - (size >> 1)

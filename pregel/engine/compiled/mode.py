@@ -54,7 +54,7 @@ from . import vertex as compiled_vertex
 from .attributes import open_attributes
 from .holdings import Holdings
 from .id_maps import MAPS_FULL, MOST_MAPS, new_id_maps
-from .ids import LITERAL, NEEDS_TABLE, IntegerIds, TextIds, codec_for
+from .ids import LITERAL, NEEDS_IDS, NEEDS_TABLE, IntegerIds, TextIds, codec_for
 from .master import MasterCheck
 from .neighbors import open_neighbors
 from .partition import AT_ONCE, POST_AFTER, IdParameter, run_vertices
@@ -187,15 +187,22 @@ class CompiledMode:
     def _new_ids(self) -> IntegerIds | TextIds:
         if self._job.ids.is_text:
             return TextIds(np.empty(0, np.int64))
-        return IntegerIds(self._job.ids.numbers, table_over(empty_slots(0)))
+        return IntegerIds(np.empty(0, np.int64), table_over(empty_slots(0)))
 
     def _supply(self, ids: IntegerIds | TextIds, notes: list[str]) -> None:
-        """Give compiled code what it noted that it needs. Kernels made from now on will see it."""
+        """Give compiled code what it noted that it needs. Kernels made from now on will see it.
+
+        A program that only passes and compares ids needs none, and then no node has to hold another's.
+        """
+        own = self._job.ids
         if isinstance(ids, TextIds):
-            own = self._job.ids
-            ids.ranks = np.array([*own.addresses(), len(own), *(own.rank(n.removeprefix(LITERAL)) for n in notes)])
-        elif NEEDS_TABLE in notes:
-            ids.table = self._job.ids.table()
+            if NEEDS_IDS in notes:
+                ids.ranks = np.array([*own.addresses(), len(own), *(own.rank(n.removeprefix(LITERAL)) for n in notes)])
+            return
+        if NEEDS_IDS in notes:
+            ids.numbers = own.numbers
+        if NEEDS_TABLE in notes:
+            ids.table = own.table()
 
     def set_parameters(self, parameters: Parameters) -> None:
         """Raises `Unsupported` if the program does not compile with them."""
@@ -300,7 +307,7 @@ class CompiledMode:
         context.begin(self.exchange.state[SUPERSTEP], self.exchange.aggregators)
         context.addresses, context.requests, context.merges, context.last_draw = [], [], [], (-1, -1, 0)
         first = index if inbox.firsts is None else inbox.firsts[index]
-        stored = holdings.messages(self.exchange.messages[first : first + inbox.counts[index]])
+        stored = holdings.messages(self.exchange.messages[first : first + int(inbox.counts[index])])
         received = message.to_objects(stored, lambda: context.ids)
         if len(received) > 1 and (fold := fold_for(self._program.combine, message, context.check_combined)):
             received = [fold(received)]

@@ -64,7 +64,8 @@ def _attempt(run: Run, program: Shipped[Definition], graph: Graph) -> Result:
         workers.gather_graph()
         column = workers.values()
         workers.gather_visits()
-        workers.keep_tiles()
+        workers.count_crossings()
+        workers.keep_derived()
         workers.retire()
     final, steps = run.history.topology.without_removed(run.plan), run.history.steps
     trace = Trace(visit for visit in run.history.visits if visit.id in run.watched)

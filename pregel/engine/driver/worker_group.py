@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import secrets
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,19 +20,20 @@ from ...compiler.errors import Site
 from ...model.blobs import Blobs
 from ...model.program import Definition
 from ...model.rich_schema import RichSchema
-from ...results.column import Column
+from ...results.column import Column, OnNodes
 from ...results.statistics import DROPPED
 from ...results.trace import Visit
 from ...storage import groups
 from ...storage.neighbors import list_neighbors
 from ..messaging import reports, tiles
-from ..protocol import Assignment, AtBarrier, MessageBuffers, Outcome, Parameters
+from ..protocol import Assignment, MessageBuffers, Outcome, Parameters
 from ..worker import Worker
 from . import aggregating, attribute_names, mutation
 from .advice import advice_for
 from .run import Run
 from .starting_values import Starting, deal_values
 
+SECONDS_TO_CONNECT = 30
 _compiled_before: WeakValueDictionary[int, Definition] = WeakValueDictionary()  # by workers
 
 
@@ -49,8 +51,14 @@ class WorkerGroup:
     def started(self, starting: Starting) -> Iterator[WorkerGroup]:
         """Ready for the superstep at which the run's history ends."""
         with self._run.plan.pool.actors(Worker, self._assignments(starting)) as self.actors:
+            if self._is_spread:
+                self.actors.call("connect", self.actors.call("listen", secrets.token_bytes(32)), SECONDS_TO_CONNECT)
             self._compile()
             yield self
+
+    @property
+    def _is_spread(self) -> bool:
+        return bool(self._buffers and not self._buffers.reports)
 
     def _assignments(self, starting: Starting) -> list[tuple[Assignment]]:
         """For the graph as it is now."""
@@ -138,28 +146,25 @@ class WorkerGroup:
         if self._run.definition.reads_values and not self._has_shared_values:
             self._has_shared_values = True
             self.actors.call("share_values")
-            if self._buffers and not self._buffers.reports:
+            if self._is_spread:
                 self.actors.call("bring_values", self._run.supersteps)
         try:
-            return self._through_barriers("advance", self._run.supersteps, stop, aggregated, history.window, wake)
+            return self.actors.call("advance", self._run.supersteps, stop, aggregated, history.window, wake)[0]
         except WorkerLost:
             self._run.reached = max(self._run.reached, self._furthest_signalled())
             raise
 
     def deliver(self, superstep: int) -> None:
         """Have the messages for a superstep received ahead of it."""
-        self._through_barriers("deliver", superstep)
+        self.actors.call("deliver", superstep)
 
-    def _through_barriers(self, method: str, *arguments: Any) -> Any:
-        """Workers on several nodes share no memory, so at each barrier the driver hands every report to all."""
-        run, pool = self._run, self._run.plan.pool
-        crossed, replies = pool.bytes_between_nodes, self.actors.call(method, *arguments)
-        while isinstance(replies[0], AtBarrier):
-            run.reached, by_superstep = replies[0].superstep, run.cost.bytes_between_nodes
-            by_superstep += [0] * (run.reached + 1 - len(by_superstep))
-            by_superstep[run.reached] += pool.bytes_between_nodes - crossed
-            crossed, replies = pool.bytes_between_nodes, self.actors.call("resume", [reply.sent for reply in replies])
-        return replies[0]
+    def count_crossings(self) -> None:
+        if self._is_spread and self._buffers:
+            counts = np.zeros((self._run.supersteps + 1, max(self._buffers.nodes) + 1), np.int64)
+            for node, own in zip(self._buffers.nodes, self.actors.call("crossed"), strict=True):
+                supersteps, sizes = np.array(own, np.int64).reshape(-1, 2).T
+                np.add.at(counts[:, node], supersteps, sizes)
+            self._run.cost.bytes_to_nodes = counts[:-1]
 
     def _furthest_signalled(self) -> int:
         shared = self._buffers and self._buffers.reports
@@ -249,13 +254,13 @@ class WorkerGroup:
             visits = [Visit(*row) for packed in self.actors.call("visits") for row in unpack(packed)]
             self._run.history.visits += sorted(visits, key=lambda visit: visit.superstep)
 
-    def keep_tiles(self) -> None:
+    def keep_derived(self) -> None:
         """For the graph's next run."""
         vertices, edges = self._run.graph.num_vertices, self._run.graph.num_edges
         at_home = (part.is_remote == bool(self._run.plan.cluster) for part in self._partitions)
         if tiles.are_worthwhile(vertices, edges) and edges <= tiles.MOST_KEPT and all(at_home) and not self._has_edited:
-            for part, made in zip(self._partitions, self.actors.call("tiles"), strict=True):
-                part.tiles.update((way, segment) for way, segment in made.items() if segment.folder is None)
+            for part, made in zip(self._partitions, self.actors.call("derived"), strict=True):
+                part.derived.update((key, segment) for key, segment in made.items() if segment.folder is None)
 
     def retire(self) -> None:
         if not self._buffers and self._run.graph is self._run.original:
@@ -274,6 +279,8 @@ class WorkerGroup:
             return (
                 Column(values, schema) if kept is None else Column(values[kept], schema, named_ids=topology.graph.ids)
             )
+        if self._is_spread and kept is None and topology.graph.ids.stay_on_nodes:
+            return Column(OnNodes(SharedArray.joined(parts)), schema)
         values = np.empty(self.bounds[-1], schema.dtype) if self._buffers else parts[0].copy()
         for part, (first, last) in zip(parts if self._buffers else (), itertools.pairwise(self.bounds), strict=False):
             part.read_into(0, values[first:last])

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Generator, Iterable
-from typing import Any, Protocol
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
-from mapreduce.toolkit.data import Array, working_array
+from mapreduce.toolkit.data import Array, filled_lazily, working_array
 
 from ...compiler.kernels import Kernel
 from ...compiler.primitives import LANES, Static
@@ -26,13 +27,14 @@ from .logs import MappedLogs
 from .pending import SPARSE, TOUCHED, Pending
 from .sending import BroadcastArray, Outbox, SendBuffer
 
+if TYPE_CHECKING:
+    from .relay import Relay
+
 # Up to this many messages, or this share of the edges, pushing in case it is wanted costs less than being asked to.
 PUSH_UNASKED, SHARE_UNASKED = 2048, 1 / 128
 MOST_SUPERSTEPS = 1 << 12  # in a row, without the driver
 PATIENCE_NANOSECONDS = 100_000_000  # after which the driver is due, for progress, checkpoints and Ctrl-C
 OPERATIONS = {"sum": aggregators.SUM, "min": aggregators.MIN, "max": aggregators.MAX}
-
-Rounds = Generator[Any, Any, Any]  # on several nodes, yields what the driver must carry, and is sent everyone's
 
 
 class Mode(Protocol):
@@ -47,6 +49,8 @@ class Exchange:
         self.job, self._dtype, self._combiner = job, dtype, combiner
         self._edges = {OUT: outward, IN: inward}
         self.buffers = job.buffers or MessageBuffers.for_one_worker(job)
+        self._relay = self._new_relay()
+        self._slots: dict[int, Array] = {}  # on several nodes: those of the other ends of the edges, by direction
         size = job.partition.last - job.partition.first
         firsts = np.zeros(size, np.int64) if combiner is None else None
         # Native code takes these two `LANES` at a time, and so may pass their ends.
@@ -69,9 +73,16 @@ class Exchange:
         self.history = np.empty((MOST_SUPERSTEPS, statistics.AGGREGATED + self.aggregators.count))
         self._tiles = [tiles.no_tiles()] * 2 if self._is_tiled() else None
         self._edited_tiles: dict[int, tiles.EditedTiles] = {}
-        self.tile_segments = dict(job.partition.tiles)
+        self.derived = dict(job.partition.derived)
         self._phase_addresses = np.zeros(len(phases.KERNELS), np.int64)
         self._loop = self._new_loop()
+
+    def _new_relay(self) -> Relay | None:
+        if self.job.link is None:
+            return None
+        from .relay import Relay
+
+        return Relay(self.job, self.buffers, self.job.link)
 
     def restart(self, job: Assignment) -> None:
         """After a run that ended well. Slots are emptied before each use anyway."""
@@ -99,10 +110,12 @@ class Exchange:
             self._edges[OUT].ends is None,
             any(self._edges[way].starts is not edges[way].starts for way in edges),
         )
-        self.job, self._edges, self.tile_segments = job, edges, {}
+        self.job, self._edges, self.derived, self._slots = job, edges, {}, {}
+        if is_first and self._relay:  # a new edge can name any vertex
+            self._relay.mirrors.clear()
         for outbox in self.outboxes:
             outbox.outward, outbox.inward, outbox.weights = self._unweighted(OUT), self._unweighted(IN), self._weights()
-        has_changed = self._is_tiled() != (self._tiles is not None)
+        has_changed = self._is_tiled() != (self._tiles is not None) or bool(is_first and self._relay)
         if has_changed:
             self._edited_tiles, self.state[superstep.TILED_WAYS] = {}, 0
         old, self._tiles = self._tiles, [tiles.no_tiles(edited=True)] * 2 if self._is_tiled() else None
@@ -139,7 +152,8 @@ class Exchange:
         if self._combiner is None or not self._combiner.exact:
             return None, None
         is_ordered, reach = self.job.program.get().best_first, len(self.job.ids) + 1
-        arrays = np.full(reach, self._combiner.identity, self._dtype), np.zeros(reach, np.uint8)
+        filled = filled_lazily if self._relay else np.full  # a worker of several nodes may name few of the vertices
+        arrays = filled(reach, self._combiner.identity, self._dtype), np.zeros(reach, np.uint8)
         is_sparse = self.job.num_edges * (1 if self.job.directed else 2) <= SPARSE * reach
         touched = np.empty(reach, np.uint32), np.zeros(1, np.int64)
         pending = Pending(self._combiner, Static(is_ordered), *arrays, *touched, is_sparse)
@@ -153,6 +167,11 @@ class Exchange:
     def _unweighted(self, way: int) -> Edges:
         """So that one kernel serves graphs with weights and without."""
         return Edges(self._edges[way].starts, self._edges[way].others, None, self._edges[way].ends)
+
+    def _pulled(self, way: int) -> Edges:
+        """The edges over which such a broadcast is pulled, with slots for their other ends."""
+        edges = self._unweighted(way ^ 3)
+        return Edges(edges.starts, self._slots.get(way if self.job.directed else OUT, edges.others), None, edges.ends)
 
     def _weights(self) -> tuple[Array, Array] | None:
         """Outward and inward, if a broadcast by weight can be pulled."""
@@ -213,7 +232,7 @@ class Exchange:
         if self._pending is not None:
             bests = self.table.words[reports.BEST :].view(self._dtype)[:: 8 * reports.WIDTH // self._dtype.itemsize]
         receiver = receiving.Receiver(self._combiner, self.inbox, job.worker, job.partition.first, self.current, vacant)
-        sides = receiver, self.messages[:0], self.outboxes, self.logs.native
+        sides = receiver, self.messages[:0], self.outboxes, (self._pulled(OUT), self._pulled(IN)), self.logs.native
         return phases.Messaging(self._state, self.table, bests, *sides, self.schedule, self.aggregators.shift)
 
     def bind(self) -> list[Any]:
@@ -232,8 +251,8 @@ class Exchange:
         for way in new:
             for parity, outbox in enumerate(self.outboxes):
                 segment = self.buffers.broadcast_arrays[self.buffers.nodes[self.job.worker]][parity][way]
-                segment.reserve(total * (self._dtype.itemsize + 1))
-                memory = segment.map(writable=True, whole=True)
+                segment.reserve(total * (self._dtype.itemsize + 1), sparse=self._relay is not None)
+                memory = segment.map(writable=True, whole=self._relay is None)
                 messages = np.frombuffer(memory, self._dtype, total)
                 if self._combiner is not None and self._combiner.identity is not None:
                     messages[part.first : part.last] = messages[-1] = self._combiner.identity
@@ -249,7 +268,7 @@ class Exchange:
 
     # Supersteps.
 
-    def run(self, mode: Mode, first: int, stop: int | None) -> Rounds:
+    def run(self, mode: Mode, first: int, stop: int | None) -> bool:
         """Supersteps from `first`, up to `stop` at most; or with no `stop`, only the receiving for `first`.
 
         Gives False if another worker failed. Raises `Fault` if the combiner does.
@@ -262,7 +281,8 @@ class Exchange:
         try:
             while (need := self._loop()) > superstep.ABANDONED:
                 if need in (superstep.REMOTE_MESSAGES, superstep.REMOTE_REPORTS):
-                    yield from self._cross_nodes(need)
+                    if not self._cross_nodes(need):
+                        break
                 elif need < superstep.AFTER_RECEIVING:
                     self._provide(need, state[superstep.AMOUNT])
                 else:
@@ -270,32 +290,54 @@ class Exchange:
         finally:
             if need != superstep.DONE:
                 self.table.signals[self.job.worker * reports.SIGNALS + reports.GONE] = 1
+                if self.job.link:
+                    self.job.link.give_up()
         return need == superstep.DONE
 
     def last_reports(self) -> Array:
         """Each worker's, of the superstep before."""
         return self.table.words.reshape(2, -1, reports.WIDTH)[~self.state[superstep.SUPERSTEP] & 1]
 
-    def _cross_nodes(self, need: int) -> Rounds:
-        from .relay import Relay, share_reports, wait_for_node
+    def _cross_nodes(self, need: int) -> bool:
+        """False if another worker has failed."""
+        from .relay import Abandoned
 
-        parity = self.state[superstep.SUPERSTEP] & 1
-        if need == superstep.REMOTE_REPORTS:
-            yield from share_reports(self.table, self.aggregators, parity)
-            if self.shared and not self.state[superstep.LATE]:
-                self.bring_values(parity + 1)
-                yield from wait_for_node(self.buffers)
-            return
-        relay = Relay(self.job, self.buffers, 1 - parity, self.last_reports(), bool(self.state[superstep.PULLED_WAYS]))
-        yield from relay.bring(self.broadcast_arrays[1 - parity], self._combiner and self._combiner.identity, self.logs)
+        assert self._relay is not None
+        with suppress(Abandoned):
+            (self._meet if need == superstep.REMOTE_REPORTS else self._bring)(self._relay)
+            return True
+        return False
+
+    def _meet(self, relay: Relay) -> None:
+        state, parity = self.state, self.state[superstep.SUPERSTEP] & 1
+        if not state[superstep.LATE]:
+            report = self.table.words.reshape(2, -1, reports.WIDTH)[parity, self.job.worker]
+            will_pull = state[superstep.PULLED_WAYS] and report[reports.UNPUSHED]  # as the last superstep did
+            relay.offer_slots(self.broadcast_arrays[parity], int(report[reports.WAYS]) if will_pull else 0)
+            self.job.crossed.append((state[superstep.SUPERSTEP], relay.take_count()))
+        relay.share_reports(self.table, self.aggregators, parity)
+        if self.shared and not state[superstep.LATE]:
+            self.bring_values(parity + 1)
+            relay.wait_for_node()
+
+    def _bring(self, relay: Relay) -> None:
+        from .relay import direction_of
+
+        parity, ways = ~self.state[superstep.SUPERSTEP] & 1, self.state[superstep.PULLED_WAYS]
+        pulled = {way: slots for way, slots in sorted(self.broadcast_arrays[parity].items()) if way & ways}
+        for way in sorted({direction_of(way, self.job.directed) for way in pulled} - relay.mirrors.keys()):
+            edges = self._edges[way ^ 3]
+            if (
+                slots := relay.open_mirrors(way, edges.others if edges.ends is None else None, self.derived)
+            ) is not None:
+                self._slots[way] = slots
+                self.phases.refix(0, self._messaging())
+        relay.bring(parity, self.last_reports(), pulled, self._combiner and self._combiner.identity, self.logs)
 
     def bring_values(self, number: int) -> None:
         """Other nodes', as they are at the start of that superstep."""
-        from .relay import Relay
-
-        assert self.shared is not None
-        relay = Relay(self.job, self.buffers, number & 1, self.last_reports(), False)
-        relay.bring_values(self.shared.odd if number & 1 else self.shared.even)
+        assert self.shared is not None and self._relay is not None
+        self._relay.bring_values(number & 1, self.shared.odd if number & 1 else self.shared.even)
 
     def _provide(self, need: int, amount: int) -> None:
         parity = self.state[superstep.SUPERSTEP] & 1
@@ -323,10 +365,14 @@ class Exchange:
 
     def _open_tiles(self, way: int) -> None:
         assert self._tiles is not None
-        edges, total = self._edges[way ^ 3], len(self.job.ids)
-        if way not in self.tile_segments:
-            self.tile_segments[way] = tiles.make_tiles(edges, total, self.job.folder)
-        self._tiles[way - OUT] = tiles.open_tiles(self.tile_segments[way], edges, total)
+        edges, total, key = (
+            self._pulled(way),
+            len(self.job.ids),
+            ("tiles", way, self._relay and tuple(self.buffers.nodes)),
+        )
+        if key not in self.derived:
+            self.derived[key] = tiles.make_tiles(edges, total, self.job.folder)
+        self._tiles[way - OUT] = tiles.open_tiles(self.derived[key], edges, total)
         self.state[superstep.TILED_WAYS] |= way
         self.phases.refix(2, tuple(self._tiles))
 

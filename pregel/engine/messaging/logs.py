@@ -31,6 +31,11 @@ class MappedLogs:
         )
         self._places[parity, worker] = memory.ctypes.data, len(memory) // (CHUNK * self.entry.itemsize)
 
+    def own_chunks(self, parity: int) -> Array:
+        """A row of bytes for each."""
+        memory = self._mapped.get((parity, self._worker), np.empty(0, np.uint8))
+        return memory.reshape(-1, CHUNK * self.entry.itemsize)
+
     def make_room(self, parity: int, used_chunks: int, messages: int) -> None:
         """In this worker's own log, for so many more messages."""
         chunks = used_chunks + self.native.workers + messages // (CHUNK - HEADER) + 1

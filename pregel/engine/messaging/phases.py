@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ...compiler.primitives import Array, Native, at_address, select
-from ...storage.edges import BY_WEIGHT, IN, OUT
+from ...storage.edges import BY_WEIGHT, IN, OUT, Edges
 from . import receiving, reports, sending, superstep
 from .combiners import FloatSum, IntegerSum
 from .receiving import Receiver
@@ -36,6 +36,7 @@ class Messaging(Native):
     receiver: Receiver
     like_messages: Array
     outboxes: tuple[Outbox, Outbox]
+    pulled: tuple[Edges, Edges]  # for broadcasts outward and inward, with slots for their other ends
     logs: Logs
     schedule: Any  # under `best_first`
     block_shift: int
@@ -103,15 +104,14 @@ def _read_uncombined(own: Messaging) -> Any:
     state[PHASE], state[superstep.COUNTED] = superstep.RECEIVED, 0
 
 
-def _pulled_from(outbox: Outbox, way: int) -> Any:
-    """What is broadcast outward is gathered over in-edges."""
-    return select(way == OUT, (outbox.inward, outbox.forward), (outbox.outward, outbox.backward))
+def _pulled_from(own: Messaging, outbox: Outbox, way: int) -> Any:
+    return select(way == OUT, (own.pulled[0], outbox.forward), (own.pulled[1], outbox.backward))
 
 
 def pull(own: Messaging, buffer: SendBuffer, tiles: Any) -> Any:
     state, table, receiver, parity, ways = own.state, own.table, own.receiver, 1 - own.parity, own.state[PULLED_WAYS]
     if receiver.combiner is None:
-        edges, broadcasts = _pulled_from(own.outbox(parity), ways)
+        edges, broadcasts = _pulled_from(own, own.outbox(parity), ways)
         count = min(table.total(parity, reports.MESSAGES), edges.starts[receiver.inbox.size]) + 1
         if count > state[INBOX_CAPACITY]:
             return need(state, superstep.INBOX_ROOM, count)
@@ -133,7 +133,7 @@ def _pull_combined(own: Messaging, parity: int, ways: int, tiles: Any) -> None:
             receiving.take_pending(receiver, own.messages, outbox.pending)
     for way in range(OUT, IN + 1):
         if ways & way:
-            edges, broadcasts = _pulled_from(outbox, way)
+            edges, broadcasts = _pulled_from(own, outbox, way)
             if own.schedule is not None:
                 receiving.pull_better(receiver, outbox.pending, edges, broadcasts, best, doubt)
             elif tiles is not None:
@@ -142,7 +142,7 @@ def _pull_combined(own: Messaging, parity: int, ways: int, tiles: Any) -> None:
             else:
                 receiving.pull_combined(receiver, own.messages, edges, broadcasts, best, doubt)
     if outbox.weights is not None and ways & BY_WEIGHT:
-        receiving.pull_by_weight(receiver, own.messages, outbox.inward, outbox.weights[1], outbox.by_weight)
+        receiving.pull_by_weight(receiver, own.messages, own.pulled[0], outbox.weights[1], outbox.by_weight)
 
 
 def begin(own: Messaging, buffer: SendBuffer, tiles: Any) -> None:

@@ -1,118 +1,220 @@
 """Brings to a node what other nodes' workers sent and reported, so that it is read as on one machine.
 
-Slots and payloads cross once for each node, whose workers share the work. A log's chunk crosses once,
-to the worker that it is for. Reports go by way of the driver, which is the barrier between nodes.
+A slot crosses once to each node that has a mirror of it, and a log's chunk once, to the worker that it is for.
+Both go straight from worker to worker, as the reports do. Payloads and shared values are read from the nodes' stores.
 """
 
 from __future__ import annotations
 
-from collections.abc import Generator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, MutableMapping
 from typing import Any
 
 import numpy as np
 
-from mapreduce.toolkit.cluster import Stretch, fetch
-from mapreduce.toolkit.data import Array
+from mapreduce.toolkit.cluster import Abandoned, Link, Parcel, Stretch, fetch
+from mapreduce.toolkit.data import Array, Segment
 
+from ...storage.edges import IN, OUT
 from ..protocol import Assignment, MessageBuffers
-from . import reports
+from . import mirrors, reports
 from .aggregators import Aggregators
 from .logs import MappedLogs
+from .mirrors import WORD, Mirrors, Numbering, Packer
 from .sending import CHUNK, RECEIVER_BITS, BroadcastArray
 
+__all__ = ["Abandoned", "Relay", "direction_of"]
 
-def share_reports(table: reports.Reports, aggregators: Aggregators, parity: int) -> Generator[Any, Any, None]:
-    rows = table.words.reshape(2, table.workers, reports.WIDTH)[parity]
-    partials = table.partials.reshape(2, aggregators.blocks, aggregators.count)[parity]
-
-    def blocks(worker: int) -> Array:
-        return partials[rows[worker, reports.FIRST_BLOCK] : rows[worker, reports.LAST_BLOCK]].reshape(-1)
-
-    for worker, (row, values) in enumerate((yield rows[table.worker].tobytes(), blocks(table.worker).tobytes())):
-        rows[worker] = np.frombuffer(row, np.int64)
-        blocks(worker)[:] = np.frombuffer(values)
-
-
-def wait_for_node(buffers: MessageBuffers) -> Generator[Any, Any, None]:
-    """Until the node's other workers have brought their shares."""
-    if len(set(buffers.nodes)) < len(buffers.nodes):
-        yield None
-
-
-def _fetch_into(stretches: list[Stretch], places: list[Array]) -> None:
-    for index, piece in fetch(stretches):
-        places[index][: len(piece)] = piece
-        places[index] = places[index][len(piece) :]
+# The exchanges within a round. Those of slots are numbered by their way.
+TO_LEADER, BETWEEN_LEADERS, FROM_LEADER, CHUNKS, NAMED, WANTED = range(8, 14)
+LARGEST_PARCEL = 4 << 20
+Slots = Mapping[int, BroadcastArray]
 
 
 class Relay:
-    """For the messages of one superstep. `sent` has each worker's report of it."""
-
-    def __init__(self, job: Assignment, buffers: MessageBuffers, parity: int, sent: Array, pull: bool) -> None:
-        self._job, self._buffers, self._parity, self._sent, self._pull = job, buffers, parity, sent, pull
-        nodes, self._node = buffers.nodes, buffers.nodes[job.worker]
+    def __init__(self, job: Assignment, buffers: MessageBuffers, link: Link) -> None:
+        self._job, self._buffers, self._link, nodes = job, buffers, link, buffers.nodes
+        self._node = nodes[job.worker]
+        self._near = [worker for worker, node in enumerate(nodes) if node == self._node]  # the first is their leader
         self._remote = [worker for worker, node in enumerate(nodes) if node != self._node]
-        self._own_share = self._remote[job.worker - nodes.index(self._node) :: nodes.count(self._node)]
+        self._leaders = [worker for worker in self._remote if worker == nodes.index(nodes[worker])]
+        self._own_share = self._remote[self._near.index(job.worker) :: len(self._near)]
+        self.own_range = range(job.bounds[self._near[0]], job.bounds[self._near[-1] + 1])
+        self.mirrors: dict[int, Mirrors] = {}  # by the direction of the broadcasts
+        self._packer, self._round_of_slots, self._has_sent_slots = Packer(), 0, False
 
-    def bring(self, arrays: Mapping[int, BroadcastArray], identity: Any, logs: MappedLogs) -> Generator[Any, Any, None]:
-        ways = int(np.bitwise_or.reduce(self._sent[:, reports.WAYS])) * self._pull
-        if ways or self._sent[:, reports.PAYLOAD_BYTES].any():
-            self._bring_slots({way: slots for way, slots in arrays.items() if way & ways}, identity)
-            self._bring_payloads()
-            yield from wait_for_node(self._buffers)
-        self._bring_chunks(logs)
+    # Barriers.
 
-    def bring_values(self, values: Array) -> None:
-        stretches, places = [], []
-        for sender in self._own_share:
-            first, last = self._job.bounds[sender : sender + 2]
-            origin = self._buffers.values[self._buffers.nodes[sender]][self._parity]
-            stretches.append(Stretch(origin, first * values.itemsize, values[first:last].nbytes))
-            places.append(values[first:last].view(np.uint8))
-        _fetch_into(stretches, places)
+    def _from_all(self, own: list[Any], other_nodes: bool) -> list[Any]:
+        """Every worker's frames. They go by way of the leaders, so that there are few parcels."""
+        link, (leader, *followers) = self._link, self._near
+        with link.round() as number:
+            if self._job.worker != leader:
+                list(link.exchange(number, TO_LEADER, [Parcel(leader, own)], 0))
+                [parcel] = link.exchange(number, FROM_LEADER, (), 1)
+                return list(parcel.frames)
+            frames = own + [x for each in link.exchange(number, TO_LEADER, (), len(followers)) for x in each.frames]
+            outgoing = [Parcel(other, frames) for other in self._leaders if other_nodes]
+            parcels = link.exchange(number, BETWEEN_LEADERS, outgoing, len(outgoing))
+            frames = frames + [frame for parcel in parcels for frame in parcel.frames]
+            list(link.exchange(number, FROM_LEADER, (Parcel(other, frames) for other in followers), 0))
+            return frames
 
-    def _bring_slots(self, arrays: Mapping[int, BroadcastArray], identity: Any) -> None:
-        stretches: list[Stretch] = []
-        places: list[Array] = []
-        for sender in self._own_share:
-            first, last = self._job.bounds[sender : sender + 2]
-            for way, slots in arrays.items():
-                messages, flags = slots.messages[first:last], slots.flags[first:last]
-                if self._sent[sender, reports.WAYS] & way:
-                    origin = self._buffers.broadcast_arrays[self._buffers.nodes[sender]][self._parity][way]
-                    stretches.append(Stretch(origin, first * messages.itemsize, messages.nbytes))
-                    stretches.append(Stretch(origin, slots.messages.nbytes + first, len(flags)))
-                    places += messages.view(np.uint8), flags
-                else:
-                    flags[:] = 0
-                    if identity is not None:
-                        messages[:] = identity
-        _fetch_into(stretches, places)
+    def wait_for_node(self) -> None:
+        """Until the node's other workers have brought their shares. One that is alone takes the round too."""
+        self._from_all([], False)
 
-    def _bring_payloads(self) -> None:
-        senders, nodes, sizes = self._own_share, self._buffers.nodes, self._sent[:, reports.PAYLOAD_BYTES].tolist()
+    def share_reports(self, table: reports.Reports, aggregators: Aggregators, parity: int) -> None:
+        rows = table.words.reshape(2, table.workers, reports.WIDTH)[parity]
+        partials = table.partials.reshape(2, aggregators.blocks, aggregators.count)[parity].view(np.int64)
+
+        def blocks(worker: int) -> Array:
+            return partials[rows[worker, reports.FIRST_BLOCK] : rows[worker, reports.LAST_BLOCK]].reshape(-1)
+
+        own = bytes([table.worker, *[0] * 7]) + rows[table.worker].tobytes() + blocks(table.worker).tobytes()
+        for frame in self._from_all([own], True):
+            if (worker := frame[0]) != table.worker:
+                words = np.frombuffer(frame, np.int64)
+                rows[worker] = words[1 : 1 + reports.WIDTH]
+                blocks(worker)[:] = words[1 + reports.WIDTH :]
+
+    # Mirrors.
+
+    def open_mirrors(self, way: int, others: Array | None, kept: MutableMapping[Any, Segment]) -> Array | None:
+        """With all the other workers. Gives the ends of the edges that are pulled over, as slots.
+
+        With no `others`, every vertex gets a mirror, and its slot is its number. What is `kept` serves a later run.
+        """
+        job, link, total, layout = self._job, self._link, len(self._job.ids), tuple(self._buffers.nodes)
+        numbering, siblings = Numbering(self.own_range, total), [x for x in self._near if x != job.worker]
+        with link.round() as number:
+            if others is None:
+                every = np.rec.fromarrays([np.arange((total >> 6) + 1), np.full((total >> 6) + 1, -1)], WORD)
+                numbering.add(mirrors.within(every, 0, self.own_range.start))
+                numbering.add(mirrors.within(every, self.own_range.stop, total))
+            else:
+                if (key := ("named", way, layout)) not in kept:
+                    kept[key] = Segment.create(job.folder)
+                    kept[key].write(0, mirrors.named_by(others, self.own_range, total).view(np.uint8))
+                numbering.add(np.frombuffer(named := kept[key].read(0, kept[key].size), WORD))
+                for parcel in link.exchange(number, NAMED, (Parcel(x, [named]) for x in siblings), len(siblings)):
+                    numbering.add(np.frombuffer(parcel.frames[0], WORD))
+            numbering.settle()
+            ranges = {sender: job.bounds[sender : sender + 2] for sender in self._own_share}
+            asking = (Parcel(x, [mirrors.within(numbering.words, *own).view(np.uint8)]) for x, own in ranges.items())
+            asked = link.exchange(number, WANTED, asking, len(self._leaders))
+            wanted = {parcel.worker: mirrors.members(np.frombuffer(parcel.frames[0], WORD)) for parcel in asked}
+        slots = {sender: numbering.slots_of(*own) for sender, own in ranges.items()}
+        self.mirrors[way] = Mirrors(
+            {worker: own for worker, own in wanted.items() if len(own)},
+            {worker: own for worker, own in slots.items() if own.stop > own.start},
+        )
+        if others is None:
+            return None
+        if (key := ("slots", way, layout)) not in kept:
+            kept[key] = numbering.renumbered(others, job.folder)
+        return np.frombuffer(kept[key].map(), np.uint32)
+
+    def _mirrors_of(self, way: int) -> Mirrors:
+        return self.mirrors[direction_of(way, self._job.directed)]
+
+    def _packed(self, way: int, slots: BroadcastArray) -> Iterator[Parcel]:
+        return (Parcel(to, self._packer.pack(slots, own)) for to, own in self._mirrors_of(way).wanted.items())
+
+    def offer_slots(self, arrays: Slots, ways: int) -> None:
+        """Before a barrier: send these if a pull is likely, so that they cross while other workers still compute."""
+        own = [way for way in arrays if way & ways]
+        self._has_sent_slots = bool(own) and all(direction_of(x, self._job.directed) in self.mirrors for x in own)
+        with self._link.round() as self._round_of_slots:
+            self._link.forget(self._round_of_slots)
+            for way in own if self._has_sent_slots else ():
+                list(self._link.exchange(self._round_of_slots, way, self._packed(way, arrays[way]), 0))
+
+    # What was sent in a superstep. `sent` has each worker's report of it.
+
+    def bring(self, parity: int, sent: Array, pulled: Slots, identity: Any, logs: MappedLogs) -> None:
+        has_payloads = sent[:, reports.PAYLOAD_BYTES].any()
+        with self._link.round() as number:
+            for way, slots in pulled.items():
+                self._bring_slots(way, slots, sent[:, reports.WAYS] & way, identity)
+            if sent[:, reports.RECEIVERS].any():
+                self._bring_chunks(number, parity, sent, bool(pulled), logs)
+        if has_payloads:
+            self._bring_payloads(parity, sent)
+        if pulled or has_payloads:
+            self.wait_for_node()
+
+    def _bring_slots(self, way: int, slots: BroadcastArray, has_sent: Array, identity: Any) -> None:
+        places = self._mirrors_of(way).slots
+
+        def fill(sender: int, frames: Any) -> None:
+            own = BroadcastArray(slots.messages[places[sender]], slots.flags[places[sender]])
+            self._packer.unpack(frames, own, identity)
+
+        outgoing = self._packed(way, slots) if has_sent[self._job.worker] and not self._has_sent_slots else ()
+        for parcel in self._link.exchange(
+            self._round_of_slots, way, outgoing, int(np.count_nonzero(has_sent[[*places]]))
+        ):
+            fill(parcel.worker, parcel.frames)
+        for sender in (sender for sender in places if not has_sent[sender]):
+            fill(sender, ())
+
+    def _bring_chunks(self, number: int, parity: int, sent: Array, pull: bool, logs: MappedLogs) -> None:
+        """Copies this worker's chunks of each remote log, and counts them in the reports as they are in the copies."""
+        worker, record, receivers = self._job.worker, CHUNK * logs.entry.itemsize, sent[:, reports.RECEIVERS].tolist()
+
+        def outgoing() -> Iterator[Parcel]:
+            logged = sent[worker, reports.LOGGED_CHUNKS]
+            chunks = logs.own_chunks(parity)[: logged if pull else sent[worker, reports.ALL_CHUNKS]]
+            owners, step = chunks[:, :4].view(np.uint32)[:, 0].copy(), LARGEST_PARCEL // record + 1
+            for other in sorted(self._remote, key=lambda other: other < worker):  # so that not all start with one
+                if receivers[worker] >> other % RECEIVER_BITS & 1:
+                    own = np.flatnonzero(owners == other)
+                    count = np.searchsorted(own, [logged])
+                    for at in range(0, len(own) or 1, step):
+                        yield Parcel(other, [count, chunks[own[at : at + step]].ravel()], at + step >= len(own))
+
+        senders = [sender for sender in self._remote if receivers[sender] >> worker % RECEIVER_BITS & 1]
+        sent[self._remote, reports.LOGGED_CHUNKS] = sent[self._remote, reports.ALL_CHUNKS] = 0
+        for sender, (count, chunks), _ in self._link.exchange(number, CHUNKS, outgoing(), len(senders)):
+            logs.copies[sender].write(int(sent[sender, reports.ALL_CHUNKS]) * record, chunks)
+            sent[sender, reports.LOGGED_CHUNKS] = np.frombuffer(count, np.int64)[0]
+            sent[sender, reports.ALL_CHUNKS] += len(chunks) // record
+
+    def _bring_payloads(self, parity: int, sent: Array) -> None:
+        senders, nodes, sizes = self._own_share, self._buffers.nodes, sent[:, reports.PAYLOAD_BYTES].tolist()
 
         def segment(node: int, worker: int) -> Any:
-            segments = self._buffers.spills if self._sent[worker, reports.SPILLED] else self._buffers.payloads
-            return segments[node][self._parity][worker]
+            segments = self._buffers.spills if sent[worker, reports.SPILLED] else self._buffers.payloads
+            return segments[node][parity][worker]
 
         written = [0] * len(senders)
-        for index, piece in fetch(Stretch(segment(nodes[at], at), 0, sizes[at]) for at in senders):
+        for index, piece in self._fetch(Stretch(segment(nodes[at], at), 0, sizes[at]) for at in senders):
             segment(self._node, senders[index]).write(written[index], piece)
             written[index] += len(piece)
 
-    def _bring_chunks(self, logs: MappedLogs) -> None:
-        """Copies this worker's chunks of each remote log, and counts them in the reports as they are in the copies."""
-        senders, worker, record, stretches = self._remote, self._job.worker, CHUNK * logs.entry.itemsize, []
-        for sender in senders:
-            sent, log = self._sent[sender].tolist(), self._buffers.logs[self._parity][sender]
-            any_own, logged = sent[reports.RECEIVERS] >> worker % RECEIVER_BITS & 1, sent[reports.LOGGED_CHUNKS]
-            pushed = 0 if self._pull else sent[reports.ALL_CHUNKS] - logged
-            stretches.append(Stretch(log, 0, any_own * logged * record, record, worker))
-            stretches.append(Stretch(log, logged * record, any_own * pushed * record, record, worker))
-        chunks = np.zeros((len(senders), 2), np.int64)
+    def bring_values(self, parity: int, values: Array) -> None:
+        stretches, places = [], []
+        for sender in self._own_share:
+            first, last = self._job.bounds[sender : sender + 2]
+            origin = self._buffers.values[self._buffers.nodes[sender]][parity]
+            stretches.append(Stretch(origin, first * values.itemsize, values[first:last].nbytes))
+            places.append(values[first:last].view(np.uint8))
+        for index, piece in self._fetch(stretches):
+            places[index][: len(piece)] = piece
+            places[index] = places[index][len(piece) :]
+
+    def _fetch(self, stretches: Iterable[Stretch]) -> Iterator[tuple[int, Any]]:
+        """A stretch for each worker of this one's share."""
         for index, piece in fetch(stretches):
-            logs.copies[senders[index // 2]].write(int(chunks[index // 2].sum()) * record, piece)
-            chunks.flat[index] += len(piece) // record
-        self._sent[senders, reports.LOGGED_CHUNKS] = chunks[:, 0]
-        self._sent[senders, reports.ALL_CHUNKS] = chunks.sum(axis=1)
+            self._link.bytes_received[self._own_share[index]] += len(piece)
+            yield index, piece
+
+    def take_count(self) -> int:
+        """The bytes that have come from other nodes since the last call."""
+        counts = self._link.bytes_received
+        return sum(counts.pop(worker) for worker in [*counts] if self._buffers.nodes[worker] != self._node)
+
+
+def direction_of(way: int, directed: bool) -> int:
+    """Broadcasts of the ways that share one are pulled over the same edges."""
+    return IN if way == IN and directed else OUT

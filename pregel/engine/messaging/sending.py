@@ -32,7 +32,7 @@ class SendBuffer(Native):
 
 
 class BroadcastArray(Native):
-    """A slot for each vertex of the graph."""
+    """A slot for each vertex of the graph; or on several nodes, for the node's own and its `mirrors`."""
 
     messages: Array
     flags: Array

@@ -62,7 +62,7 @@ class Loop(Native):
     push_unasked: int  # up to so many messages, pushing in case it is wanted costs less than another barrier
     is_combined: bool
     is_best_first: bool
-    is_spread: bool  # over several nodes, so the driver carries the reports
+    is_spread: bool  # over several nodes, which share no memory
 
 
 def advance(loop: Loop) -> int:

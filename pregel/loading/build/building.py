@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import itertools
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -19,18 +20,30 @@ from ...storage.partitions import MOST_VERTICES, balance, block_costs
 from .batches import EdgeBatch, Policy
 from .codes import settled
 from .grouping import group_edges, shuffle_batch
+from .numbering import number_ids
 from .sides import side_column, with_sides
 
 PEAK_BYTES_PER_EDGE, SORTING_BYTES_PER_EDGE = 24, 64
 
 
-def distinct_ids(lists: list[Ids]) -> Ids:
+def _distinct_ids(lists: list[Ids]) -> Ids:
     ids = Ids.sorted_union(lists)
-    if len(ids) > MOST_VERTICES:
-        raise InputError(f"the graph has {len(ids):,} vertices, and the limit is {MOST_VERTICES:,}")
-    if not ids.is_text:
+    if not ids.is_text and len(ids) <= MOST_VERTICES:
         ids.table()
     return ids
+
+
+def _numbered(of_batches: list[Ids], vertices: list[Ids] | None, execution: Execution) -> tuple[Ids, Sequence[Any]]:
+    """The graph's ids, and for each batch what locates its own among them."""
+    defining = of_batches if vertices is None else vertices
+    is_one_order = any(ids.is_text for ids in defining) or not any(ids.is_text for ids in of_batches)
+    if is_one_order and max(execution.pool.nodes()):
+        ids, locators = number_ids(of_batches, vertices, execution)
+    else:
+        [ids], locators = run_stage(execution, "Collecting ids", _distinct_ids, [(defining,)]), []
+    if len(ids) > MOST_VERTICES:
+        raise InputError(f"the graph has {len(ids):,} vertices, and the limit is {MOST_VERTICES:,}")
+    return ids, locators or [ids] * len(of_batches)
 
 
 def build_graph(
@@ -62,16 +75,15 @@ def build_graph(
         columns = [(batch.size, batch.columns) for batch in batches]
         [attributes] = run_stage(execution, "Typing attributes", settled, [(columns,)])
         del columns
-    lists = [batch.ids for batch in batches] if vertices is None else vertices
-    [ids] = run_stage(execution, "Collecting ids", distinct_ids, [(lists,)])
-    del lists
+    ids, locators = _numbered([batch.ids for batch in batches], vertices, execution)
     shuffled = run_stage(
         execution,
         "Shuffling edges",
         shuffle_batch,
-        [(batch, ids, policy, weighted, attributes, folder) for batch in batches],
+        [(*pair, policy, weighted, attributes, folder) for pair in zip(batches, locators, strict=True)],
     )
     batches.clear()
+    del locators
     for index, task in enumerate(shuffled):
         if task.unknown:
             on_unknown_end(index, task.first_unknown, f"an end is not among the vertices: {task.unknown_id}")
@@ -104,7 +116,9 @@ def build_graph(
         self_loops_policy=policy.self_loops,
     )
     partitions = [part.partition for part in grouped]
-    graph = PartitionedGraph(ids.local_copy(), partitions, costs, description, inputs or [], execution.cluster)
+    graph = PartitionedGraph(
+        ids if ids.stay_on_nodes else ids.local_copy(), partitions, costs, description, inputs or [], execution.cluster
+    )
     graph.edge_attributes = tuple(attribute.local_copy() for attribute in attributes)
     if policy.sides:
         graph.vertex_attributes = (side_column(graph.ids, policy.sides),)

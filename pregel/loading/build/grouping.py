@@ -18,6 +18,7 @@ from ...storage.ids import Ids
 from ...storage.partitions import Adjacency, Partition, block_shift, count_blocks
 from .batches import EdgeBatch, Policy
 from .codes import Recoder
+from .numbering import Numbers
 
 __native__ = True
 
@@ -104,7 +105,12 @@ def scatter(
 
 
 def shuffle_batch(
-    batch: EdgeBatch, ids: Ids, policy: Policy, weighted: bool, attributes: Sequence[Attribute], folder: str | None
+    batch: EdgeBatch,
+    ids: Ids | Numbers,
+    policy: Policy,
+    weighted: bool,
+    attributes: Sequence[Attribute],
+    folder: str | None,
 ) -> Shuffled:
     """The second map task."""
     for array in (*batch.ids.arrays(), batch.ends, batch.weights):
