@@ -22,7 +22,13 @@ def grid(side):
 
 def speed():
     found = on_cluster(2, "race", inputs.yardstick(), inputs.generated("path-10000.txt", "path", "--vertices", 10**4))
-    yield compared("The yardstick on 2 nodes, 20 rounds", found["there"], "2 local workers", found["here"], most=1.3)
+    yield compared(
+        "The yardstick on 2 nodes: 20 rounds, and the ranks fetched",
+        found["there"],
+        "2 local workers",
+        found["here"],
+        most=1.3,
+    )
     yield compared("A superstep of that", found["step there"], "2 local workers", found["step here"], unit="ms")
     yield compared("Loading it", found["load there"], "2 local workers", found["load here"])
     yield alone("An edge, in a superstep on one machine", [found["edge"] * 1e9], "ns of a core")

@@ -27,14 +27,14 @@ def median_superstep(result):
 
 def race(path, small):
     def same(there, here):
-        assert there.to_polars().equals(here.to_polars())
+        assert there.equals(here)
 
     loads = [partial(pregel.read, path, **where) for where in (THERE, HERE)]
     found = dict(zip(("load there", "load here"), measuring.race(*loads, times=3), strict=True))
     graphs = [load() for load in loads]
     runs = [partial(pregel.run, programs.rank, graph, workers=2) for graph in graphs]
-    found["there"], found["here"] = measuring.race(*runs, check=same, times=11)
-    there, here = zip(*([run() for run in runs] for _ in range(5)), strict=True)
+    found["there"], found["here"] = measuring.race(*(lambda x=x: x().to_polars() for x in runs), check=same, times=21)
+    there, here = zip(*([run() for run in runs] for _ in range(21)), strict=True)
     steps = [[1e3 * median_superstep(result) for result in results] for results in (there, here)]
     walk = pregel.algorithms.bfs(pregel.read(small, **THERE), 0, max_supersteps=2000)
     more = (statistics.median(steps[0]) - statistics.median(steps[1])) / 1e3 - median_superstep(walk)

@@ -37,6 +37,14 @@ def check_shared(execution: Execution, folder: Location, purpose: str) -> None:
         _on_each(execution, folder.check_root)
 
 
+def is_shared(execution: Execution, folder: Location) -> bool:
+    try:
+        check_shared(execution, folder, "the output")
+    except InputError:
+        return False
+    return True
+
+
 def _on_each(execution: Execution, check: Callable[..., None], *arguments: Any) -> None:
     run_stage(execution, "Checking the nodes", _here, [(check, arguments)] * execution.workers)
 

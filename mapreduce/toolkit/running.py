@@ -4,7 +4,7 @@ from ..execution.budget import Budget
 from ..execution.limits import usable_cores, usable_memory
 from ..execution.metrics import collecting_metrics, running
 from ..execution.options import OPTIONS, Execution, ExecutionOptions, parse_size
-from ..execution.shared_storage import check_inputs, check_shared
+from ..execution.shared_storage import check_inputs, check_shared, is_shared
 from ..execution.stages import recomputing, run_stage
 from ..workers.children import process_ids, stop_all
 from ..workers.in_process import InProcessPool
@@ -23,6 +23,7 @@ __all__ = [
     "WorkerLost",
     "check_inputs",
     "check_shared",
+    "is_shared",
     "collecting_metrics",
     "parse_size",
     "process_ids",

@@ -68,7 +68,7 @@ class Checkpointer:
 
     @property
     def is_shared(self) -> bool:
-        """Whether the workers reach the folder. If not, their parts go by way of the driver."""
+        """Whether the workers reach the folder. If not, their parts stay on the nodes, or from one go to the driver."""
         return self._identity is not None or self._plan.cluster is None
 
     @property
@@ -94,7 +94,9 @@ class Checkpointer:
         cost = max(self._cost, FIXED_SECONDS + size() / BYTES_PER_SECOND)
         return time.perf_counter() - self._since >= max(self._gap, SPACING * cost)
 
-    def save(self, supersteps: int, write_parts: Callable[[Location], dict[str, Any]]) -> None:
+    def save(
+        self, supersteps: int, write_parts: Callable[[Location], dict[str, Any]], on_nodes: Callable[[], Any]
+    ) -> None:
         """`write_parts(folder)` gives the facts for the manifest."""
         started = time.perf_counter()
         try:
@@ -102,7 +104,8 @@ class Checkpointer:
             if self._identity:
                 self._identity.dependencies.forget_what_changed()
             facts = {"supersteps": supersteps, "identity": self._identity and self._identity.facts}
-            self._kept = [*self._kept[-1:], self._folder.add(supersteps, lambda draft: facts | write_parts(draft))]
+            copies, new = on_nodes(), self._folder.add(supersteps, lambda draft: facts | write_parts(draft))
+            self._kept = [*self._kept[-1:], new._replace(on_nodes=copies)]
             self._folder.keep_only([checkpoint.path for checkpoint in self._kept])
         except Error as error:
             if self._identity or self._every or isinstance(error, WorkerLost):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import secrets
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -23,6 +23,7 @@ FILE_NAME = re.compile(r"manifest|master|graph|part-\d{5}")
 class Checkpoint(NamedTuple):
     path: Location
     facts: dict[str, Any]  # its manifest
+    on_nodes: Sequence[tuple[Any, Any]] = ()  # instead of files, if the nodes share no folder: two copies of each part
 
     @property
     def supersteps(self) -> int:

@@ -8,9 +8,10 @@ from typing import Any, TypedDict
 import numpy as np
 import xxhash
 
-from mapreduce.errors import Error
+from mapreduce.errors import Damaged, Error
 from mapreduce.toolkit.data import Array, SharedArray
 from mapreduce.toolkit.files import Location, writing
+from mapreduce.toolkit.running import NodeLost
 
 BYTES_AT_ONCE = 16 << 20
 
@@ -77,3 +78,23 @@ def shared(sections: Mapping[str, Any], folder: str | None) -> dict[str, SharedA
 
 def viewed(sections: Mapping[str, SharedArray]) -> dict[str, Array]:
     return {name: array.view().view(np.uint8) for name, array in sections.items()}
+
+
+def verified(sections: Mapping[str, SharedArray]) -> dict[str, Array]:
+    """Of a part that a node holds."""
+    try:
+        for array in sections.values():
+            array.verify()
+    except NodeLost:
+        raise
+    except Damaged:
+        raise DamagedCheckpoint("a node's part is not as it was written") from None
+    return viewed(sections)
+
+
+def copied(sections: Mapping[str, SharedArray], folder: str | None) -> dict[str, SharedArray]:
+    copies = {name: SharedArray(array.dtype, folder) for name, array in sections.items()}
+    for name, array in sections.items():
+        for piece in array.pieces():
+            copies[name].append(piece)
+    return copies

@@ -13,7 +13,7 @@ from mapreduce.toolkit.data import Array, Segment, SharedArray, Shipped, pack
 from mapreduce.toolkit.files import Location
 
 from ..checkpoints import worker_state
-from ..checkpoints.parts import Part, Reader, part_name, shared, viewed, write_part
+from ..checkpoints.parts import Part, Reader, copied, part_name, shared, viewed, write_part
 from ..compiler.errors import Fault, Site, Unsupported
 from ..model.blobs import Blobs
 from ..storage.edges import IN, OUT
@@ -198,8 +198,13 @@ class Worker:
     def edited_partition(self) -> Edited:
         return self._editable().as_partition()
 
-    def hand_over(self) -> dict[str, SharedArray]:
-        return shared(self._sections(), self._job.folder)
+    def hand_over(self, to_disk: bool = False) -> dict[str, SharedArray]:
+        return shared(self._sections(), self._job.scratch if to_disk else self._job.folder)
+
+    def keep_copies(self, parts: list[dict[str, SharedArray]], keepers: list[int]) -> dict[int, dict[str, SharedArray]]:
+        """Of those of other nodes' parts that are this worker's to keep."""
+        own = (at for at, keeper in enumerate(keepers) if keeper == self._job.worker)
+        return {at: copied(parts[at], self._job.scratch) for at in own}
 
     def take_over(self, parts: list[dict[str, SharedArray]], bounds: list[int], renumbering: SharedArray) -> None:
         """From the partitions of the graph as it was before a change. Added vertices keep their starting values."""

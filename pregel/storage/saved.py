@@ -26,6 +26,7 @@ from mapreduce.toolkit.files import (
     unsealed,
     whole_file,
 )
+from mapreduce.toolkit.running import is_shared, run_stage
 
 from .attributes import Attribute, Column
 from .description import Description
@@ -78,7 +79,17 @@ def _sections(graph: PartitionedGraph) -> Iterator[tuple[str, Iterator[Array]]]:
 
 
 def save(graph: PartitionedGraph, path: PathLike | Location) -> None:
+    """A graph that is on a cluster is written by a worker, if the nodes reach the place."""
     check_replaceable(path, graph.inputs)
+    place = locate(path).resolved()
+    if graph.cluster and any(part.is_remote for part in graph.partitions) and (place.is_file() or not place.exists()):
+        execution = graph.execution({"progress": False}, 0)
+        if is_shared(execution, place.parent):
+            return run_stage(execution, "Saving", _write, [(graph, place)])[0]
+    _write(graph, path)
+
+
+def _write(graph: PartitionedGraph, path: PathLike | Location) -> None:
     for part in graph.partitions:
         part.verify()
     with whole_file(path) as file:

@@ -12,6 +12,7 @@ from test_recovery import outcome, walking
 
 import mapreduce as mr
 import pregel
+from pregel.engine.driver.worker_group import WorkerGroup
 from pregel.loading.build import numbering
 
 ON = {"cluster": "auto", "workers": 2}
@@ -118,3 +119,16 @@ def test_during_the_exchanges_of_a_run_without_the_driver(edges, second_node):
     threading.Timer(0.5, second_node.signal, [signal.SIGSTOP]).start()
     result = pregel.algorithms.pagerank(graph, worker_timeout=2, checkpoint_every=100, **options)
     assert result.recoveries == 1 and result.to_dict() == expected
+
+
+def test_during_a_checkpoint(edges, second_node, monkeypatch):
+    calls, copy = [], WorkerGroup.state_in_two_copies
+
+    def striking(workers):
+        calls.append(len(calls) == 1 and second_node.signal(signal.SIGKILL))
+        return copy(workers)
+
+    monkeypatch.setattr(WorkerGroup, "state_in_two_copies", striking)
+    result = pregel.algorithms.pagerank(pregel.read(edges, **ON), iterations=6, checkpoint_every=2)
+    assert result.to_dict() == pregel.algorithms.pagerank(pregel.read(edges), iterations=6).to_dict()
+    assert result.recoveries == 1

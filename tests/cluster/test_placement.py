@@ -19,6 +19,7 @@ from faults import have_ended
 
 import mapreduce as mr
 import pregel
+from mapreduce.workers.cluster.remote_segments import RemoteSegment
 from pregel.algorithms import connected_components, pagerank
 from pregel.graph.public import data_of
 
@@ -203,3 +204,17 @@ def test_every_printed_line_arrives(capsys):
         pregel.program(lambda v, messages: print("at", v.id)), pregel.read("sample:karate"), max_supersteps=1, **ON
     )
     assert sorted(capsys.readouterr().out.splitlines()) == sorted(f"at {id}" for id in range(34))
+
+
+def test_the_driver_reads_no_edges_to_save_a_graph_and_no_values_for_a_checkpoint(edges, tmp_path, hidden, monkeypatch):
+    graph, local = pregel.read(edges, **ON), pregel.read(edges)
+    local.save(tmp_path / "expected")
+    graph.save(hidden / "by the driver")
+    fetched, read_into = [], RemoteSegment.read_into
+    monkeypatch.setattr(RemoteSegment, "read_into", lambda *x: fetched.append(len(x[2])) or read_into(*x))
+    graph.save(tmp_path / "saved")
+    pagerank(graph, iterations=6, checkpoint_every=1)
+    assert 0 < sum(fetched) <= 8 * graph.num_vertices  # the result
+    assert (
+        len({path.read_bytes() for path in (tmp_path / "expected", tmp_path / "saved", hidden / "by the driver")}) == 1
+    )

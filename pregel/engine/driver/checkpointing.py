@@ -6,11 +6,11 @@ from functools import partial
 from typing import Any
 
 from mapreduce.errors import ProgramError, notice
-from mapreduce.toolkit.data import Shipped
+from mapreduce.toolkit.data import Shipped, any_lost
 from mapreduce.toolkit.files import Location
 
 from ...checkpoints.folder import Checkpoint
-from ...checkpoints.parts import part_name, read_part, shared, viewed, write_part
+from ...checkpoints.parts import DamagedCheckpoint, part_name, read_part, shared, verified, viewed, write_part
 from . import saved_master
 from .run import Run
 from .worker_group import WorkerGroup
@@ -25,6 +25,10 @@ def restore(run: Run, workers: WorkerGroup, saved: Checkpoint) -> None:
         partial(read, part) if run.checkpointer.is_shared else partial(viewed, shared(read(part), run.plan.scratch))
         for part in saved.facts["parts"]
     ]
+    for copies in saved.on_nodes:
+        if (left := next((copy for copy in copies if not any_lost(copy)), None)) is None:
+            raise DamagedCheckpoint("both copies of a part were lost with their nodes")
+        readers.append(partial(verified, left))
     workers.actors.call("restore", readers, saved.facts["bounds"], known)
     if not run.begun:
         run.resumed_from = saved.supersteps
@@ -60,13 +64,17 @@ def save_if_due(run: Run, workers: WorkerGroup, wake: bool, ending: str | None) 
     workers.gather_visits()
     workers.gather_groups()
     workers.gather_graph()
-    run.checkpointer.save(run.supersteps, partial(_write_parts, run, workers, wake, ending))
+    stays_on_nodes = workers.is_spread and not run.checkpointer.is_shared
+    write = partial(_write_parts, run, workers, wake, ending)
+    run.checkpointer.save(run.supersteps, write, workers.state_in_two_copies if stays_on_nodes else list)
 
 
 def _write_parts(run: Run, workers: WorkerGroup, wake: bool, ending: str | None, folder: Location) -> dict[str, Any]:
     master = saved_master.save(folder, run.history, run.master.changes(), run.definition, run.original)
     if run.checkpointer.is_shared:
         parts = workers.actors.call("save", folder)
+    elif workers.is_spread:
+        parts = []
     else:
         parts = [write_part(folder / part_name(at), own) for at, own in enumerate(workers.actors.call("hand_over"))]
     facts: dict[str, Any] = {"mode": run.mode, "wake": wake, "ending": ending, "bounds": workers.bounds}

@@ -51,13 +51,13 @@ class WorkerGroup:
     def started(self, starting: Starting) -> Iterator[WorkerGroup]:
         """Ready for the superstep at which the run's history ends."""
         with self._run.plan.pool.actors(Worker, self._assignments(starting)) as self.actors:
-            if self._is_spread:
+            if self.is_spread:
                 self.actors.call("connect", self.actors.call("listen", secrets.token_bytes(32)), SECONDS_TO_CONNECT)
             self._compile()
             yield self
 
     @property
-    def _is_spread(self) -> bool:
+    def is_spread(self) -> bool:
         return bool(self._buffers and not self._buffers.reports)
 
     def _assignments(self, starting: Starting) -> list[tuple[Assignment]]:
@@ -146,7 +146,7 @@ class WorkerGroup:
         if self._run.definition.reads_values and not self._has_shared_values:
             self._has_shared_values = True
             self.actors.call("share_values")
-            if self._is_spread:
+            if self.is_spread:
                 self.actors.call("bring_values", self._run.supersteps)
         try:
             return self.actors.call("advance", self._run.supersteps, stop, aggregated, history.window, wake)[0]
@@ -158,8 +158,17 @@ class WorkerGroup:
         """Have the messages for a superstep received ahead of it."""
         self.actors.call("deliver", superstep)
 
+    def state_in_two_copies(self) -> list[tuple[Any, Any]]:
+        """Each worker's, on the disks of its own node and of the next."""
+        assert self._buffers
+        nodes, parts = self._buffers.nodes, self.actors.call("hand_over", True)
+        nexts = [(node + 1) % (max(nodes) + 1) for node in nodes]
+        keepers = [nodes.index(node) + worker % nodes.count(node) for worker, node in enumerate(nexts)]
+        copies = self.actors.call("keep_copies", parts, keepers)
+        return [(part, copies[keeper][at]) for at, (part, keeper) in enumerate(zip(parts, keepers, strict=True))]
+
     def count_crossings(self) -> None:
-        if self._is_spread and self._buffers:
+        if self.is_spread and self._buffers:
             counts = np.zeros((self._run.supersteps + 1, max(self._buffers.nodes) + 1), np.int64)
             for node, own in zip(self._buffers.nodes, self.actors.call("crossed"), strict=True):
                 supersteps, sizes = np.array(own, np.int64).reshape(-1, 2).T
@@ -279,7 +288,7 @@ class WorkerGroup:
             return (
                 Column(values, schema) if kept is None else Column(values[kept], schema, named_ids=topology.graph.ids)
             )
-        if self._is_spread and kept is None and topology.graph.ids.stay_on_nodes:
+        if self.is_spread and kept is None and topology.graph.ids.stay_on_nodes:
             return Column(OnNodes(SharedArray.joined(parts)), schema)
         values = np.empty(self.bounds[-1], schema.dtype) if self._buffers else parts[0].copy()
         for part, (first, last) in zip(parts if self._buffers else (), itertools.pairwise(self.bounds), strict=False):
