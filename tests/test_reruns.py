@@ -215,6 +215,20 @@ def test_a_loop_over_days_reruns_only_those_that_changed(direct):
             assert [night(), night(), mr.read("out").count()] == [[2], [], 3]
 
 
+def test_another_partition_of_the_output_can_be_a_side_file():
+    def before(row):
+        return {"n": row["n"] + mr.read("out/day=1").collect()[0]["n"]}
+
+    def night():
+        mr.read("in/1.csv").write("out", "day", replace="partitions", if_changed=True)
+        done = mr.read("in/2.csv").map(before).write("out/day=2", if_changed=True).up_to_date
+        return done, mr.read("out/day=2").collect()
+
+    assert [night(), night()] == [(False, [{"n": 30}]), (True, [{"n": 30}])]
+    sneak("in/1.csv", "10", "11")
+    assert night() == (False, [{"n": 31}])
+
+
 def test_updates_of_a_store_run_again_from_the_first_that_changed():
     def night():
         jobs = {day: mr.read(f"in/{day}.csv").select("n", k=0) for day in (1, 2, 3)}

@@ -164,6 +164,7 @@ class Fingerprint:
     texts: list[str]  # that look like paths
     named: Digests
     output: str
+    updates: bool
     doubt: str
     definitions: dict[str, Any]  # the user's classes and functions
 
@@ -199,7 +200,7 @@ class Fingerprint:
             f"{label} reaches {what}, which cannot be compared" for label, what in [*walk.unknown.items()][:1]
         )
         paths = [text for text in texts if len(text) < 4096 and ("." in text or "/" in text)]
-        found = cls(facts, {}, paths, {}, str(output), doubt, by_name(each for each, _ in walk.definitions))
+        found = cls(facts, {}, paths, {}, str(output), updates, doubt, by_name(each for each, _ in walk.definitions))
         scans = [step.find() for step in steps if isinstance(step, nodes.Scan) and step is not apart]
         found = replace(found, named=_local_digests(found.named_now()))
         scans = [
@@ -228,7 +229,7 @@ class Fingerprint:
         ]
         facts = self.facts | {f"{INPUT}{place}": str(own) for place, own in inputs.items()}
         facts[VAGUE[1]] = digest(self.facts.get(VAGUE[1]), listed)
-        return replace(self, facts=facts, inputs=self.inputs | inputs, doubt=[self.doubt, *doubts, ""][not self.doubt])
+        return replace(self, facts=facts, inputs=self.inputs | inputs, doubt=self.doubt or next(iter(doubts), ""))
 
     def plus(self, label: str, value: Any) -> Fingerprint:
         return replace(self, facts=self.facts | {label: digest(value)})
@@ -259,7 +260,7 @@ class Fingerprint:
     def receipt(self, seen: SideFiles, report: Report) -> Receipt:
         """Once the job has run. What changed while it ran cannot be vouched for."""
         used = {path: status for path, status in seen.looked_at.items() if path not in seen.written} | seen.read
-        read = {path: status for path, status in used.items() if not self._is_output(path)}
+        read = {path: status for path, status in used.items() if not (self.updates and self._is_output(path))}
         side_files = _local_digests(read)
         written = sorted(self.named_now() & seen.written - seen.read.keys())
         named = {path: own for path, own in self.named.items() if path not in written}

@@ -60,7 +60,7 @@ class Guard:
         self._started, self.destination, self._arguments = time.perf_counter(), destination, arguments
         self._paths = [list(map(str, step.paths)) for step in plan.walk() if isinstance(step, nodes.Scan)]
         self._now = Fingerprint.of(
-            plan, options, destination.root, depends_on, updates=isinstance(self, UpdateGuard)
+            plan, options, destination.target, depends_on, updates=isinstance(self, UpdateGuard)
         ).plus(ARGUMENTS, arguments)
         self._folder, self._receipts = destination.root, destination.root / RECEIPTS
 
