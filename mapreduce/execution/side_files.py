@@ -97,12 +97,19 @@ def _is_for_the_user(frame: FrameType | None, event: str) -> bool:
     return first_own.startswith(CALLERS) if first_own else frame is None and event not in ("status", "variable")
 
 
+def state_of(path: str) -> str:
+    """What differs if it is written. A job that replaces some partitions makes new folders and links for the others."""
+    with suppress(OSError):
+        return "/".join(sorted(os.listdir(path)))
+    return status_of(path).rpartition(" ")[0] if os.path.basename(path).startswith("part-") else status_of(path)
+
+
 def _note(given: Any, reads: bool = True, writes: bool = False) -> None:
     path = os.path.abspath(os.fsdecode(given))
     if not NOT_DATA.match(path) and is_users_file.__wrapped__(path):
         for found, _ in list(_watchers.values()):
             if reads and path not in found.written and path not in found.read:
-                found.read[path] = status_of(path)
+                found.read[path] = state_of(path)
                 found.variables.update(() if os.path.isabs(given) else [WORKING_FOLDER])
             if writes:
                 found.written.add(path)
@@ -118,7 +125,7 @@ def _status(given: Any) -> None:
     path = os.path.abspath(os.fsdecode(given))
     if not (NOT_DATA.match(path) or os.path.isdir(path)) and is_users_file.__wrapped__(path):
         for found, _ in list(_watchers.values()):
-            found.looked_at.setdefault(path, status_of(path))
+            found.looked_at.setdefault(path, state_of(path))
             found.variables.update(() if os.path.isabs(given) else [WORKING_FOLDER])
 
 

@@ -69,8 +69,12 @@ class LocalPath(Location):
         return self.local.stat().st_size if self.is_file() else None
 
     def files(self) -> dict[str, int]:
-        paths = sorted(path for path in self.local.rglob("*") if path.is_file())
-        return {str(path.relative_to(self.local)): path.stat().st_size for path in paths}
+        sizes = {}
+        for path in sorted(Path(folder, name) for folder, _, names in os.walk(self.local) for name in names):
+            with suppress(OSError):  # another job may be replacing the folder
+                if stat.S_ISREG((status := path.stat()).st_mode):
+                    sizes[str(path.relative_to(self.local))] = status.st_size
+        return sizes
 
     def entries(self, above: tuple[str, ...] = ()) -> Entries:
         """A link back to a folder `above` leads to nothing new."""

@@ -23,23 +23,23 @@ def conform(frame: pl.DataFrame, empty: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def gathered(frames: Iterable[pl.DataFrame], size: int) -> Frames:
+def gathered(frames: Iterable[pl.DataFrame], size: int, rechunk: bool = True) -> Frames:
     """Small frames joined into ones of about this many bytes."""
     held: list[pl.DataFrame] = []
     weight = 0
     for frame in frames:
         more = weigh(frame)
         if weight and weight + more > size:
-            yield joined(held)
+            yield joined(held, rechunk)
             weight = 0
         held.append(frame)
         weight += more
-    yield joined(held)
+    yield joined(held, rechunk)
 
 
-def joined(frames: list[pl.DataFrame]) -> pl.DataFrame:
+def joined(frames: list[pl.DataFrame], rechunk: bool = True) -> pl.DataFrame:
     """Empties the list, so that the parts can be freed."""
-    whole = frames[0] if len(frames) == 1 else pl.concat(frames, rechunk=True)
+    whole = frames[0] if len(frames) == 1 else pl.concat(frames, rechunk=rechunk)
     frames.clear()
     return whole
 

@@ -25,8 +25,8 @@ from ..dependencies.walk import Walk, entries, instructions
 from ..errors import OWN_CODE, InputError, printable
 from ..execution.options import parse_size
 from ..execution.report import Report
-from ..execution.side_files import NOT_DATA, WORKING_FOLDER, SideFiles
-from ..io.digests import ABSENT, digests_of, status_of
+from ..execution.side_files import NOT_DATA, WORKING_FOLDER, SideFiles, state_of
+from ..io.digests import ABSENT, digests_of
 from ..io.finding import Found, find_files
 from ..io.local import LocalPath
 from ..io.location import Location
@@ -267,9 +267,7 @@ class Fingerprint:
         before = {LocalPath(path): own for path, own in named.items()} | self.inputs
         moved = [str(place) for place, own in zip(before, digests_of(before), strict=True) if own != before[place]]
         moved += [
-            path
-            for path, x in read.items()
-            if not side_files[path] or (status_of(path) != x and not _is_idle_log(path))
+            path for path, x in read.items() if not side_files[path] or (state_of(path) != x and not _is_idle_log(path))
         ]
         doubt = self.doubt or "".join(f"{printable(path, None)} changed during the last run" for path in moved[:1])
         variables = {name: _variable(name) for name in sorted(seen.variables)}

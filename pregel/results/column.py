@@ -56,6 +56,9 @@ class Column:
     is_score: bool = True  # so a preview of numbers shows the largest
     none: Any = None  # instead of `nulls`: the value that stands for None
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({"held": state.get("values")} | state)  # which one in a checkpoint of the first release lacks
+
     @cached_property
     def values(self) -> Any:
         return self.held.read(0, len(self.held.array)) if isinstance(self.held, OnNodes) else self.held

@@ -86,6 +86,9 @@ class Partition:
     inward: Adjacency
     derived: dict[Any, Segment] = field(default_factory=dict)  # such as tiles, which a run has left for the next
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({"derived": {}} | state)  # which one in a checkpoint of the first release lacks
+
     @property
     def is_remote(self) -> bool:
         return any(array.is_remote for side in (self.outward, self.inward) for array in side.arrays())

@@ -87,7 +87,8 @@ def test_one_worker(tmp_path, how):
     assert result.recoveries == 1 and result.to_dict()[33] == 2 * 17
 
 
-def test_under_a_large_graphs_ids_and_result(edges, second_node, monkeypatch):
+def test_under_a_large_graphs_ids_and_result(second_node, monkeypatch, tmp_path):
+    (edges := tmp_path / "tree.txt").write_text("".join(f"{n // 2} {n}\n" for n in range(100_000)))
     monkeypatch.setattr("pregel.storage.ids.MOST_FOR_THE_DRIVER", 1000)
     graph, expected = pregel.read(edges, **ON), pregel.algorithms.bfs(pregel.read(edges), 0)
     result = pregel.algorithms.bfs(graph, 0)

@@ -43,6 +43,25 @@ class Coded:
             low, self.attribute = int(codes[codes != low].min(initial=0)), replace(self.attribute, has_nulls=True)
         self.low = min(self.low, low)
 
+    def append_narrowed(self, codes: Array, folder: str | None) -> None:
+        """Codes of any width, whose least value is a null. They are kept as narrow as all so far allow."""
+        null, low, high = np.iinfo(codes.dtype).min, int(codes.min(initial=0)), int(codes.max(initial=0))
+        nulls = codes == null if low == null else None
+        low = low if nulls is None else int(codes[~nulls].min(initial=0))
+        self.low, self.high = min(self.low, low), max(self.high, high)
+        if (width := _width_for(max(-self.low, self.high))) != self.attribute.dtype:
+            earlier, self.attribute, self.codes = (
+                self.codes,
+                replace(self.attribute, dtype=width),
+                SharedArray(width, folder),
+            )
+            for piece in earlier.pieces():
+                self.append_narrowed(piece, folder)
+        codes = codes.astype(width, copy=nulls is not None)
+        if nulls is not None:
+            codes[nulls], self.attribute = self.attribute.null, replace(self.attribute, has_nulls=True)
+        self.codes.append(codes)
+
 
 def _width_for(reach: int) -> str:
     return next((width for width in WIDTHS if reach <= np.iinfo(width).max), WIDTHS[-1])
@@ -82,7 +101,7 @@ def codes_of(column: pl.Series) -> Array:
         if kind in RANGES:
             raise InputError(f"the attribute {brief(column.name)} has a {kind} outside the years 1 to 9999")
         refuse_integer(column.name, column[row])
-    return whole.fill_null(NULL).to_numpy()
+    return _filled(whole)
 
 
 def refuse_integer(name: str, value: int) -> NoReturn:
@@ -105,16 +124,22 @@ def coded(column: pl.Series, folder: str | None) -> Coded:
             texts = sample.drop_nulls().unique()
             if (places := column.cast(pl.Enum(texts), strict=False).to_physical()).null_count() == column.null_count():
                 break
-        attribute = Attribute(column.name, kind, _width_for(len(texts)), texts=Ids.of_series(texts, folder))
-        codes = places.cast(getattr(pl, attribute.dtype.title())).fill_null(attribute.null).to_numpy()
+        attribute, codes = (
+            Attribute(column.name, kind, texts=Ids.of_series(texts, folder)),
+            _filled(places.cast(pl.Int32)),
+        )
     else:
-        codes = codes_of(column)
-        dtype = _width_for(max(-int(codes.min(initial=0)), int(codes.max(initial=0))))
-        attribute = Attribute(column.name, kind, dtype, zone=getattr(column.dtype, "time_zone", None))
-        codes = codes.astype(dtype, copy=False)
+        attribute, codes = Attribute(column.name, kind, zone=getattr(column.dtype, "time_zone", None)), codes_of(column)
     own = Coded.empty(attribute, folder)
-    own.append(codes)
+    own.append_narrowed(codes, folder)
     return own
+
+
+def _filled(integers: pl.Series) -> Array:
+    """With the least value of their type for a null."""
+    return (
+        integers.fill_null(np.iinfo(str(integers.dtype).lower()).min) if integers.has_nulls() else integers
+    ).to_numpy()
 
 
 def settled(batches: Iterable[tuple[int, Sequence[Coded]]]) -> tuple[Attribute, ...]:

@@ -118,7 +118,7 @@ def shuffle_batch(
             array.verify()
     dense = ids.locate(batch.ids).astype(np.uint32)
     fields = [("weight", "float64")] * weighted + [(str(at), each.dtype) for at, each in enumerate(attributes)]
-    dtype = np.dtype([("key", KEY), *fields], align=True) if fields else KEY
+    dtype = np.dtype([("key", KEY), *fields]) if fields else KEY
     shift, blocks = block_shift(len(ids)), count_blocks(len(ids))
     recoders = [Recoder(batch.columns, attribute) for attribute in attributes]
     sides = ("out", "in") if policy.directed else ("both",)
@@ -128,7 +128,7 @@ def shuffle_batch(
     run = np.empty(2 * min(batch.size, EDGES_IN_A_RUN), dtype)
     for start in range(0, batch.size, EDGES_IN_A_RUN):
         ends = batch.ends.read(2 * start, 2 * (start + EDGES_IN_A_RUN))
-        cargo: Any = np.empty(len(ends) // 2, np.dtype(fields, align=True)) if fields else None
+        cargo: Any = np.empty(len(ends) // 2, np.dtype(fields)) if fields else None
         if weighted:  # -0.0 would tie with 0.0, and keep the input's order
             cargo["weight"] = 1 if batch.weights is None else batch.weights.read(start, start + len(cargo)) + 0.0
         for at, recoder in enumerate(recoders):

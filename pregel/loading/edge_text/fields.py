@@ -61,7 +61,9 @@ class FieldReader:
             kind = kind_of(self._dtype) or str(self._dtype)
             attribute = Attribute(self._name, kind, "int64", zone=getattr(self._dtype, "time_zone", None))
             return self._append(attribute, codes_of(self._typed)[good] if kind_of(self._dtype) else np.empty(0, int))
-        spans = np.ascontiguousarray(spans[good])
+        spans = (
+            spans[good].view(f"V{2 * spans.itemsize}").copy().view(spans.dtype)
+        )  # as one item, a span is copied faster
         present = spans[:, 0] != spans[:, 1]
         filled = spans if present.all() else spans[present]
         while (codes := self._read(text, filled)) is None:
@@ -73,7 +75,7 @@ class FieldReader:
             return None
         attribute = Attribute(self._name, KINDS[self.guess], "int32" if self.guess == TEXT else "int64")
         if filled is not spans:
-            codes, given = np.full(len(spans), attribute.null), codes
+            codes, given = np.full(len(spans), attribute.null, attribute.dtype), codes
             codes[present] = given
             if (
                 self.guess == TEXT
@@ -85,8 +87,8 @@ class FieldReader:
     def _append(self, attribute: Attribute, codes: Array) -> None:
         if self._column is None:
             self._column = Coded.empty(attribute, self._folder)
-            self._column.append(np.full(self._nulls, attribute.null))
-        self._column.append(codes)
+            self._column.append_narrowed(np.full(self._nulls, NULL), self._folder)
+        self._column.append_narrowed(codes, self._folder)
 
     def _read(self, text: Array, spans: Array) -> Array | None:
         """None if the guess does not fit them."""

@@ -66,7 +66,7 @@ def _read_piece(
 ) -> Rows:
     rows, frames = Rows(folder, wanted), read()
     for first in frames:
-        for frame in gathered(itertools.chain([first], frames), size):
+        for frame in gathered(itertools.chain([first], frames), size, rechunk=False):
             rows.add([frame[name] for name in names], {name: frame[name] for name in attributes})
     return rows
 
