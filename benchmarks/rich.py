@@ -126,7 +126,7 @@ def reading_attributes():
 def loading():
     for suffix in ("csv", "parquet"):
         read = partial(pregel.read, payments(suffix), workers=2)
-        ours, plain = race(lambda: read(edge_attributes=True).num_edges, lambda: read().num_edges, times=3)  # noqa: B023
+        ours, plain = race(lambda: read(edge_attributes=True).num_edges, lambda: read().num_edges)  # noqa: B023
         yield compared(f"Loading {suffix} with a time and a kind", ours, "without", plain, most=1.6)
     hold = "import sys, time, pregel; graph = pregel.read(sys.argv[1], edge_attributes=%s, workers=2); time.sleep(1)"
     with_them, without = (watch("-c", hold % wanted, payments("parquet"))[-60][0] for wanted in (True, False))

@@ -52,7 +52,7 @@ def fetch_in_ranges(chunks: Sequence[Chunk], dtype: DTypeLike, most: int, folder
 
     def keyed() -> Iterator[tuple[Array, Array]]:
         for rows in (fetch([chunk], dtype) for chunk in chunks):
-            yield rows, rows.view(np.uint64)[:: rows.itemsize // 8]
+            yield rows, rows[rows.dtype.names[0]] if rows.dtype.names else rows
 
     ranges = 2 * count // most
     sample = np.sort(np.concatenate([keys[:: most // 256].copy() for _, keys in keyed()]))

@@ -137,8 +137,10 @@ class Worker:
         if state := worker_state.load(readers, bounds, own, self._job.program.get(), known.get()):
             self._mode.restore(state)
 
-    def requests(self) -> Requests:
+    def deliver_and_ask(self, superstep: int) -> Requests:
+        """Gives the changes that its vertices asked for in the superstep before."""
         assert self._mode is not None
+        self.deliver(superstep)
         return self._mode.requests()
 
     def contributions(self) -> list[Blobs]:

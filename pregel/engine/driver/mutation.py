@@ -124,9 +124,12 @@ def _rebuilt(
 
 def _positions(ids: Ids, named: Any) -> Array:
     """A few are searched for one by one, since a join or a hash table would cost as much as all the ids."""
-    if 256 * len(named) < len(ids):
+    if 256 * len(named) >= len(ids):
+        return ids.locate(Ids.of_series(named))
+    if ids.is_text:
         return np.array([-1 if (at := ids.find(id)) is None else at for id in named], np.int64)
-    return ids.locate(Ids.of_series(named))
+    places = np.searchsorted(ids.numbers[:-1], wanted := named.to_numpy())
+    return np.where(ids.numbers[places] == wanted, places, -1)
 
 
 def resolve(old: Topology, parts: list[Requests], program: Definition, superstep: int) -> Change | None:

@@ -211,9 +211,11 @@ class WorkerGroup:
         if run.definition.best_first:
             raise ProgramError(f"{run.definition.name} changes the graph, which a best_first program cannot")
         superstep = run.supersteps + len(outcome.rows) - 1
-        self.deliver(superstep + 1)
         if outcome.has_requests:
-            change = mutation.resolve(run.history.topology, actors.call("requests"), run.definition, superstep)
+            requests = actors.call("deliver_and_ask", superstep + 1)
+            change = mutation.resolve(run.history.topology, requests, run.definition, superstep)
+        else:
+            self.deliver(superstep + 1)
         removed = change.removed if change else mutation.NONE
         replies = (
             actors.call("drop", removed) if len(removed) or len(run.history.topology.removed) else [(0, outcome.due)]

@@ -17,7 +17,7 @@ from ...storage.ids import Ids
 if TYPE_CHECKING:
     import polars as pl
 
-FIRST_LOOK = 4096  # rows
+FIRST_LOOK, FEW_TEXTS = 4096, 6  # rows, and distinct values in them
 WIDTHS = ("int8", "int16", "int32", "int64")
 FIRST_DAY, LAST_DAY, DAY = -719_162, 2_932_896, 86_400 * 10**6  # of Python's dates, since 1970
 RANGES = {"date": (FIRST_DAY, LAST_DAY), "datetime": (FIRST_DAY * DAY, (LAST_DAY + 1) * DAY - 1)}
@@ -119,20 +119,32 @@ def coded(column: pl.Series, folder: str | None) -> Coded:
     if kind is None:
         return Coded(Attribute(column.name, str(column.dtype)), SharedArray(np.int8))
     if kind == "text":
-        column = column.cast(pl.String)
-        for sample in (column.head(FIRST_LOOK), column):  # the first rows often have every value
-            texts = sample.drop_nulls().unique()
-            if (places := column.cast(pl.Enum(texts), strict=False).to_physical()).null_count() == column.null_count():
-                break
-        attribute, codes = (
-            Attribute(column.name, kind, texts=Ids.of_series(texts, folder)),
-            _filled(places.cast(pl.Int32)),
-        )
+        texts, codes = _places_among_distinct(column.cast(pl.String))
+        attribute = Attribute(column.name, kind, texts=Ids.of_series(texts, folder))
     else:
         attribute, codes = Attribute(column.name, kind, zone=getattr(column.dtype, "time_zone", None)), codes_of(column)
     own = Coded.empty(attribute, folder)
     own.append_narrowed(codes, folder)
     return own
+
+
+def _places_among_distinct(column: pl.Series) -> tuple[pl.Series, Array]:
+    """The first rows often have every value. To compare with a few of those is quicker than to hash."""
+    import polars as pl
+
+    texts = column.head(FIRST_LOOK).drop_nulls().unique()
+    if len(texts) <= FEW_TEXTS and not column.has_nulls():
+        codes, found = np.zeros(len(column), np.int8), 0
+        for at, text in enumerate(texts):
+            is_it = (column == text).to_numpy()
+            codes += is_it.view(np.int8) * np.int8(at)
+            found += int(np.count_nonzero(is_it))
+        if found == len(column):
+            return texts, codes
+    places = column.cast(pl.Enum(texts), strict=False)
+    if places.null_count() > column.null_count():
+        places = column.cast(pl.Enum(texts := column.drop_nulls().unique()))
+    return texts, _filled(places.to_physical().cast(pl.Int32))
 
 
 def _filled(integers: pl.Series) -> Array:
