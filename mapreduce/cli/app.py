@@ -98,7 +98,7 @@ def stream(
         list[str] | None, typer.Argument(help="Text files, folders or patterns. By default stdin.")
     ] = None,
     mapper: Annotated[
-        str, typer.Option(help="A program and its arguments, quoted as for a shell. None runs it.")
+        str, typer.Option(help="A program and its arguments, quoted as for a shell, though no shell is run.")
     ] = "cat",
     reducer: Annotated[str, typer.Option(help="Likewise; or NONE, for the mapper's lines as they come.")] = "cat",
     combiner: Annotated[str | None, typer.Option(help="Likewise.")] = None,

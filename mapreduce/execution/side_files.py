@@ -17,7 +17,7 @@ from typing import Any
 
 from ..dependencies.ownership import is_users_file
 from ..errors import is_own
-from ..io.digests import ABSENT, status_of
+from ..io.digests import ABSENT, despite_links, status_of
 
 NOT_DATA = re.compile(r"/(proc|sys|dev)/|.*/\.mapreduce-")
 PACKAGE = os.path.dirname(os.path.dirname(__file__))
@@ -101,7 +101,7 @@ def state_of(path: str) -> str:
     """What differs if it is written. A job that replaces some partitions makes new folders and links for the others."""
     with suppress(OSError):
         return "/".join(sorted(os.listdir(path)))
-    return status_of(path).rpartition(" ")[0] if os.path.basename(path).startswith("part-") else status_of(path)
+    return despite_links(status_of(path)) if os.path.basename(path).startswith("part-") else status_of(path)
 
 
 def _note(given: Any, reads: bool = True, writes: bool = False) -> None:

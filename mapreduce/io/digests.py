@@ -33,6 +33,11 @@ def status_of(path: str | Path) -> str:
     return f"{found.st_ino} {found.st_size} {found.st_mtime_ns} {found.st_ctime_ns}"
 
 
+def despite_links(status: str) -> str:
+    """The part of a status that stays the same when a link to the file is made or removed."""
+    return status.rpartition(" ")[0]
+
+
 def digests_of(places: Iterable[Location]) -> list[str | None]:
     """That of a folder is of the names in it. A pipe, or a file that is being written, has none."""
     places = list(places)
@@ -50,7 +55,7 @@ def keeping_digests(paths: list[Path]) -> Iterator[None]:
     yield
     with _cache() as cache:
         for path, before, digest in known:
-            if (now := status_of(path)).split()[:3] == before.split()[:3]:
+            if despite_links(now := status_of(path)) == despite_links(before):
                 cache.put(path, now, digest)
 
 

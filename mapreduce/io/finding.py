@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from ..errors import InputError, Replaced, warn
-from .digests import status_of
+from .digests import despite_links, status_of
 from .location import Entries, Location
 from .parts import MANIFEST, Manifest, load_manifest, uncommitted
 from .paths import PathLike, locate
@@ -40,8 +40,7 @@ class Found:
 
 
 def _identity(place: Location) -> str:
-    """As its status, but the same after a new link to it."""
-    return status_of(str(place)).rpartition(" ")[0]
+    return despite_links(status_of(str(place)))
 
 
 def find_files(path: PathLike | Location) -> Found:

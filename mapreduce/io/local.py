@@ -71,7 +71,7 @@ class LocalPath(Location):
     def files(self) -> dict[str, int]:
         sizes = {}
         for path in sorted(Path(folder, name) for folder, _, names in os.walk(self.local) for name in names):
-            with suppress(OSError):  # another job may be replacing the folder
+            with suppress(FileNotFoundError, NotADirectoryError):  # another job may be replacing the folder
                 if stat.S_ISREG((status := path.stat()).st_mode):
                     sizes[str(path.relative_to(self.local))] = status.st_size
         return sizes

@@ -59,8 +59,8 @@ class Destination:
                 raise InputError(f"{self.shown}: cannot make the folder to write it in: {error.strerror}") from None
         self.root.check_root()
 
-    def check(self, scopes: Sequence[str], inputs: Sequence[str]) -> None:
-        """Refuse to replace anything but a file, an empty folder or what a job wrote."""
+    def check(self, scopes: Sequence[str], inputs: Sequence[str]) -> set[str]:
+        """Refuse to replace anything but a file, an empty folder or what a job wrote. Gives the names of the last."""
         places = [self.root / scope.rstrip("/") if scope else self.root for scope in scopes]
         if any(f"{source}/".startswith(f"{place}/") for place in places for source in inputs):
             raise InputError(f"{self.shown}: this is, or holds, an input, and will not be overwritten")
@@ -77,6 +77,7 @@ class Destination:
                     f"{self.shown}: this folder will not be replaced, since no job wrote "
                     f"{printable(name.removeprefix(self.prefix))} in it"
                 )
+        return ours
 
     def _found_locally(self, folder: Path, is_a_jobs: bool) -> list[str]:
         """A rename would take all that is in it, links and empty folders too."""

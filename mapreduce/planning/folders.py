@@ -22,7 +22,7 @@ from ..io.output import draft_folder, publish, writing
 from ..io.parts import ATTEMPT, MANIFEST, Manifest, name_for_attempt
 from ..io.scratch import NAME, private_folder
 from ..io.uris import Uri
-from .destinations import Destination, is_receipt, manifest_if_whole
+from .destinations import Destination, is_leftover, is_receipt, manifest_if_whole
 from .flow import Flow
 from .job import Job
 
@@ -78,11 +78,17 @@ class FolderOutput:
         files = dict(sorted((destination.prefix + name, size) for own, _ in results for name, size in own.items()))
         scopes = destination.scopes(files)
         with exclusive(destination.root):
-            destination.check(scopes, self.inputs)
+            ours = destination.check(scopes, self.inputs)
             earlier = manifest_if_whole(destination.root)
             manifest = describe(earlier, files, [more for _, more in results])
             outdated = earlier.files.keys() - manifest.files.keys() if earlier else set()
-            replace(manifest, files, lambda name: name in outdated or name.startswith(tuple(scopes)))
+
+            def goes(name: str) -> bool:
+                """At a URI, another program may add a file after the check."""
+                is_ours = destination.root.local or name in ours or is_leftover(name) or is_receipt(name)
+                return name in outdated or bool(is_ours and name.startswith(tuple(scopes)))
+
+            replace(manifest, files, goes)
             self.committed(scopes)
         return sum(files.values())
 
