@@ -2,6 +2,7 @@ import math
 from collections import Counter
 
 import networkx as nx
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -172,9 +173,12 @@ def test_samples_are_the_published_graphs(name, theirs):
     assert shortest_paths(graph, source).to_dict() == nx.single_source_dijkstra_path_length(theirs(), source)
 
 
-@given(graphs(), st.sampled_from([0, 3]))
-def test_structure_against_networkx(mode, drawn, workers):
-    (graph, theirs), options = both_graphs(*drawn), {"mode": mode, "workers": workers}
+IN_STEPS = {"max_supersteps": 10**9}  # which keeps one vertex from doing all the work
+
+
+@given(graphs(), st.sampled_from([0, 3]), st.sampled_from([{}, IN_STEPS]))
+def test_structure_against_networkx(mode, drawn, workers, method):
+    (graph, theirs), options = both_graphs(*drawn), {"mode": mode, "workers": workers} | method
     arcs, simple = nx.DiGraph(theirs), nx.Graph(theirs)
     for each in (arcs, simple):
         each.remove_edges_from(list(nx.selfloop_edges(each)))
@@ -207,8 +211,37 @@ def test_labels_that_swap_for_ever():
 
 def test_a_long_chain_of_components_takes_few_rounds():
     edges = [edge for at in range(0, 600, 2) for edge in ((at, at + 1), (at + 1, at), (at + 1, at + 2))]
-    result = strongly_connected_components(Graph.from_edges(edges))
+    result = strongly_connected_components(Graph.from_edges(edges), **IN_STEPS)
     assert result.to_dict() == {id: id & ~1 for id in range(601)} and result.supersteps < 3000
+
+
+@given(st.integers(0, 2**32), st.integers(2, 120), st.floats(0.5, 25), st.floats(0, 0.3), st.sampled_from([0, 2]))
+def test_strong_components_of_sparse_and_dense_graphs(mode, seed, size, degree, backward, workers):
+    """Most edges lead to a lower vertex, so that a dense graph too has many components."""
+    rng = np.random.default_rng(seed)
+    ends = np.sort(rng.integers(0, size, (int(size * degree), 2)))
+    edges = rng.permutation(size)[np.where(rng.random((len(ends), 1)) < backward**2, ends, ends[:, ::-1])].tolist()
+    labels = {id: min(part) for part in nx.strongly_connected_components(nx.DiGraph(edges)) for id in part}
+    result = strongly_connected_components(Graph.from_edges(list(map(tuple, edges))), mode=mode, workers=workers)
+    assert result.to_dict() == labels and result.supersteps < 2 * size + 30
+
+
+def test_one_component_as_deep_as_the_graph():
+    ring = Graph.from_edges(np.column_stack([np.arange(300_000), np.roll(np.arange(300_000), 1)]))
+    assert strongly_connected_components(ring, workers=2).to_polars()["component"].max() == 0
+    assert (core_numbers(ring, workers=2).to_numpy() == 2).all()
+
+
+@pytest.mark.parametrize("algorithm", [core_numbers, strongly_connected_components])
+def test_a_checkpoint_is_finished_by_the_method_that_began_it(algorithm, tmp_path):
+    graph = Graph.from_networkx(nx.gnm_random_graph(60, 150, 1, directed=True))
+    expected = algorithm(graph).to_dict()
+    assert algorithm(graph, max_supersteps=2, checkpoint=tmp_path / "steps").ending == "limit"
+    resumed = algorithm(graph, checkpoint=tmp_path / "steps")
+    assert (resumed.resumed_from, resumed.to_dict()) == (2, expected)
+    first = algorithm(graph, checkpoint=tmp_path / "alone")
+    again = algorithm(graph, checkpoint=tmp_path / "alone", **IN_STEPS)
+    assert (again.resumed_from, again.to_dict()) == (first.supersteps, expected)
 
 
 @pytest.mark.parametrize("how", [{"mode": "compiled"}, {"mode": "python"}, {"engine": "dataflow"}])
@@ -254,8 +287,8 @@ def test_every_algorithm_on_the_command_line(python, write, name):
 def test_cores_of_meshes_and_paths_beside_a_dense_part():
     parts = nx.path_graph(3000), nx.grid_2d_graph(30, 40), nx.powerlaw_cluster_graph(500, 9, 0.5, 1), nx.empty_graph(2)
     theirs = nx.disjoint_union_all([*parts, *map(nx.complete_graph, (4, 5, 30))])
-    result = core_numbers(Graph.from_networkx(theirs))
-    assert result.to_dict() == nx.core_number(theirs)
+    result = core_numbers(Graph.from_networkx(theirs), **IN_STEPS)
+    assert result.to_dict() == nx.core_number(theirs) == core_numbers(Graph.from_networkx(theirs)).to_dict()
     assert sum(step.active for step in result.steps) < 60 * len(theirs)
     apart = nx.disjoint_union(nx.empty_graph(1), nx.complete_graph(9))
-    assert core_numbers(Graph.from_networkx(apart)).to_dict() == nx.core_number(apart)
+    assert core_numbers(Graph.from_networkx(apart), **IN_STEPS).to_dict() == nx.core_number(apart)

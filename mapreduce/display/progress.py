@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+
+
+def bar(shown: bool, title: str, total: int | None) -> AbstractContextManager[Callable[..., None]]:
+    """Gives a function of a remark and a count, by default 1, that advances the bar. It is erased at the end."""
+    return _bar(title, total) if shown else nullcontext(lambda remark, count=1: None)
 
 
 @contextmanager
-def bar(shown: bool, title: str, total: int | None) -> Iterator[Callable[..., None]]:
-    """Gives a function of a remark and a count, by default 1, that advances the bar. It is erased at the end."""
-    if not shown:
-        yield lambda remark, count=1: None
-        return
+def _bar(title: str, total: int | None) -> Iterator[Callable[..., None]]:
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 

@@ -123,10 +123,11 @@ class Execution:
     def scratch_for(options: Mapping[str, Any]) -> str:
         for name in options.keys() - OPTIONS:
             raise TypeError(unknown("option", name, OPTIONS))
-        if "://" in str(options.get("scratch")):
+        if not options.get("scratch"):
+            return _default_scratch()
+        if "://" in str(options["scratch"]):
             raise InputError("scratch must be a folder on a disk, not a URI")
-        scratch = os.path.abspath(options["scratch"]) if options.get("scratch") else _default_scratch()
-        if not os.path.isdir(scratch):
+        if not os.path.isdir(scratch := os.path.abspath(options["scratch"])):
             raise InputError(f"scratch must be a folder, and {brief(scratch)} is not")
         return scratch
 

@@ -3,7 +3,7 @@
 from ..shuffle.fetching import fetch_in_ranges, on_this_node
 from ..shuffle.map_output import MapOutput, chunks_by_stretch
 from ..shuffle.spills import Spill
-from ..transport.arrays import Array, SharedArray, filled_lazily, working_array
+from ..transport.arrays import Array, SharedArray, filled_lazily, side_by_side, working_array
 from ..transport.frozen import Frozen, Unpickler, thaw
 from ..transport.packing import Packer, Unpacker, pack, unpack
 from ..transport.segments import Segment, any_lost
@@ -27,6 +27,7 @@ __all__ = [
     "filled_lazily",
     "on_this_node",
     "pack",
+    "side_by_side",
     "thaw",
     "unpack",
     "working_array",

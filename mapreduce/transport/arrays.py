@@ -120,15 +120,26 @@ def filled_lazily(size: int, item: Any, dtype: DTypeLike) -> Array:
         return piece
     (model := Segment.create()).write(0, piece.view(np.uint8))
     memory = mmap.mmap(-1, -(-size // len(piece)) * piece.nbytes, mmap.MAP_PRIVATE)
-    whole, call = np.frombuffer(memory, dtype), ctypes.CDLL(None).mmap
-    call.restype, call.argtypes = (
-        ctypes.c_void_p,
-        [ctypes.c_void_p, ctypes.c_size_t, *[ctypes.c_int] * 3, ctypes.c_long],
-    )
-    for at in range(whole.ctypes.data, whole.ctypes.data + whole.nbytes, piece.nbytes):
-        if (
-            call(at, piece.nbytes, mmap.PROT_READ | mmap.PROT_WRITE, mmap.MAP_PRIVATE | MAP_FIXED, model.descriptor, 0)
-            != at
-        ):
-            return np.full(size, item, dtype)
-    return whole[:size]
+    whole = np.frombuffer(memory, dtype)
+    if all(_map_over(whole[at : at + len(piece)], model) for at in range(0, len(whole), len(piece))):
+        return whole[:size]
+    return np.full(size, item, dtype)
+
+
+def side_by_side(arrays: Sequence[SharedArray], places: Sequence[int]) -> Array:
+    """To read, with each at its place, which must be the start of a page. The last place is the end."""
+    dtype = arrays[0].dtype
+    whole = np.frombuffer(mmap.mmap(-1, max(places[-1], 1) * dtype.itemsize, mmap.MAP_PRIVATE), dtype)
+    for array, place in zip(arrays, places, strict=False):
+        own, segment = whole[place : place + len(array)], array._blob.segment
+        if not (segment and _map_over(own, segment)):
+            array.read_into(0, own)
+    return whole
+
+
+def _map_over(pages: Array, segment: Segment) -> bool:
+    """Have them show the segment until they are written to. Gives whether that was possible."""
+    call, at = ctypes.CDLL(None).mmap, pages.ctypes.data
+    call.restype, call.argtypes = ctypes.c_size_t, [*[ctypes.c_size_t] * 2, *[ctypes.c_int] * 3, ctypes.c_long]
+    protection, flags = mmap.PROT_READ | mmap.PROT_WRITE, mmap.MAP_PRIVATE | MAP_FIXED
+    return bool(call(at, pages.nbytes, protection, flags, segment.descriptor, 0) == at)

@@ -172,6 +172,11 @@ class Blob:
         self.size += size
 
     @property
+    def segment(self) -> Segment | None:
+        """One that holds just these bytes, if there is one."""
+        return store if isinstance(store := getattr(self, "_store", None), Segment) else None
+
+    @property
     def remote(self) -> Any:
         """Its segment, if that is on another node."""
         return self._store if isinstance(self._store, Segment) and self._store.is_remote else None

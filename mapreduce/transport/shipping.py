@@ -23,11 +23,22 @@ LARGEST_IN_A_MESSAGE = 1 << 20  # a larger one is written once, for all the work
 class Shipped(Generic[T]):
     """An object as the driver has it now. It is pickled only if it leaves the process, and then once."""
 
+    _is_plain = False
+
     def __init__(self, value: T, what: str) -> None:
         self._value, self._what = [value], what
         self._bytes: bytes | Blob | None = None
 
+    @classmethod
+    def plain(cls, value: T, what: str) -> Shipped[T]:
+        """For one that holds nothing of the user's but numbers, and so needs no code with it."""
+        shipped = cls(value, what)
+        shipped._is_plain = True
+        return shipped
+
     def __getstate__(self) -> dict[str, Any]:
+        if self._is_plain:
+            return vars(self)
         if self._bytes is None:
             try:
                 self._bytes = data = dump(self._value[0])

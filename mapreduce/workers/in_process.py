@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from .pool import Actors, Arguments, OneMachine
@@ -19,9 +19,8 @@ class InProcessPool(OneMachine):
             finished(index, function(*task))
         return 0
 
-    @contextmanager
-    def actors(self, make: Callable[..., Any], arguments: Sequence[Arguments]) -> Iterator[Actors]:
-        yield _Actor(make(*arguments[0]))
+    def actors(self, make: Callable[..., Any], arguments: Sequence[Arguments]) -> AbstractContextManager[Actors]:
+        return nullcontext(_Actor(make(*arguments[0])))
 
 
 class _Actor:
@@ -29,4 +28,4 @@ class _Actor:
         self._target = target
 
     def call(self, method: str, *arguments: Any, only: Sequence[int] | None = None) -> list[Any]:
-        return [getattr(self._target, method)(*arguments) for _ in ([0] if only is None else only)]
+        return [getattr(self._target, method)(*arguments)] if only is None or only else []

@@ -56,9 +56,9 @@ def for_preparing(options: Mapping[str, Any]) -> pregel.RunOptions:
     return own
 
 
-def _bad_edge(lowest: float, part: Partition) -> tuple[Any, ...] | None:
+def _bad_edge(lowest: float, may_be_lower: bool, part: Partition) -> tuple[Any, ...] | None:
     weights = np.ones(0) if part.outward.weights is None else part.outward.weights.view()
-    if weights.min(initial=1) >= lowest and weights.max(initial=1) < np.inf:
+    if not (may_be_lower and weights.min(initial=1) < lowest) and weights.max(initial=1) < np.inf:
         return None
     at = int(weights.argmin() if weights.min() < lowest else weights.argmax())
     return tuple(column.item() for column in arcs([part], at, at + 1, True)[:3])
@@ -66,9 +66,10 @@ def _bad_edge(lowest: float, part: Partition) -> tuple[Any, ...] | None:
 
 def uses_weights(algorithm: str, graph: pregel.Graph, weighted: Any, wanted: str, options: Mapping[str, Any]) -> bool:
     """Whether it has weights, and they are asked for. If so, they must be as `wanted`, a key of `WEIGHTS`."""
-    data, bad_edge = data_of(graph), partial(_bad_edge, WEIGHTS[wanted])
-    if not (flag("weighted", weighted) and graph.describe().weighted):
+    data, lowest = data_of(graph), WEIGHTS[wanted]
+    if not (flag("weighted", weighted) and data.description.weighted):
         return False
+    bad_edge = partial(_bad_edge, lowest, (data.description.lowest_weight or 0.0) < lowest)
 
     def find() -> list[Any]:
         if data.cluster is None:

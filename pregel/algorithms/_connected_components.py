@@ -18,8 +18,8 @@ from typing import Unpack
 
 import pregel
 
-from ..checkpoints.identity import AnotherRun
 from ..results.result import named
+from ._methods import first_that_resumes
 
 DENSE = 4  # edges for each vertex, from which looking at a sample first is worth another superstep
 
@@ -89,14 +89,15 @@ def connected_components(
         from ._jobs import spreading
 
         return named(spreading.connected_components(graph, engine, options), "component")
-    if options.get("values") is None:
-        params = {"directed": isinstance(graph, pregel.Graph) and graph.directed}
-        try:
-            return named(pregel.run(merge_neighbours, graph, params=params, **options), "component")
-        except AnotherRun as found:  # an earlier release's, perhaps
-            if found.program != "smallest_id":
-                raise
-    return by_spreading(graph, **options)
+    if options.get("values") is not None:
+        return by_spreading(graph, **options)
+    params = {"directed": isinstance(graph, pregel.Graph) and graph.directed}
+    return first_that_resumes(
+        {
+            merge_neighbours: lambda: named(pregel.run(merge_neighbours, graph, params=params, **options), "component"),
+            smallest_id: lambda: by_spreading(graph, **options),
+        }
+    )
 
 
 def by_spreading(graph: pregel.Graph, **options: Unpack[pregel.RunOptions]) -> pregel.Result:

@@ -43,7 +43,7 @@ def rank(v: pregel.Vertex, messages: Sequence[float], damping: float, tolerance:
 class Walk(NamedTuple):
     rank: float
     restart: float  # the share of restarts that come here
-    heaviest: float  # of its out-edges; dividing by it keeps their sum finite
+    heaviest: float  # of its out-edges, if they must be divided by it to keep their sum in range; or else 1
     total: float
 
 
@@ -61,6 +61,8 @@ def biased_rank(
     if v.superstep == 0:
         new, restart, total = 1 / v.num_vertices, restart if personal else 1 / v.num_vertices, float(v.out_degree)
         if weighted:
+            heaviest, total = 1.0, float(sum(edge.weight for edge in v.out_edges))
+        if weighted and not 1 / ORDINARY < total < ORDINARY:
             heaviest = max((edge.weight for edge in v.out_edges), default=0.0)
             total = float(sum(edge.weight / heaviest for edge in v.out_edges)) if heaviest else 0.0
     else:

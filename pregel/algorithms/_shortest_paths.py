@@ -13,15 +13,16 @@ Malewicz and others, "Pregel: A System for Large-Scale Graph Processing", SIGMOD
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple, Unpack
 
 import pregel
 
-from ..checkpoints.identity import AnotherRun
 from ..results.result import named, values_of, with_values
 from . import _earlier
 from ._arguments import check_call, flag
 from ._chain import Chain
+from ._methods import first_that_resumes
 from ._routes import ids_at, indices_of, is_list, starting_from, trace_routes
 
 
@@ -133,10 +134,6 @@ def shortest_paths(
     if is_list(source):
         check_call("shortest_paths", graph, options)
         params, options["values"] = {}, dict.fromkeys(ids_at(graph, sources), 1.0)
-    try:
-        result = pregel.run(search, graph, params=params, **options)
-    except AnotherRun as found:
-        if found.program != "signed_distance":
-            raise
-        result = pregel.run(_earlier.signed_distance, graph, params=params, **options)
+    programs = search, _earlier.signed_distance
+    result = first_that_resumes({each: partial(pregel.run, each, graph, params=params, **options) for each in programs})
     return named(result, "distance", is_score=False)

@@ -1,6 +1,13 @@
-"""Strongly connected components, by colouring.
+"""Strongly connected components.
 
-Each vertex takes the lowest rank that can reach it as its colour. One that keeps its own is a root,
+`search` is for a graph of moderate size. If that is dense, it most likely has one large component, which is all that
+the best connected vertex both reaches and is reached from. Two breadth-first searches find it without looking at most
+edges. One vertex then finds all other components, in one depth-first search.
+
+Slota, Rajamanickam and Madduri, "BFS and Coloring-Based Parallel Algorithms for Strongly Connected Components and
+Related Problems", IPDPS 2014. Tarjan, "Depth-First Search and Linear Graph Algorithms", 1972.
+
+In `colour`, each vertex takes the lowest rank that can reach it as its colour. One that keeps its own is a root,
 and its component is all of that colour that reach it. Those leave, and the rest start again. Ranks
 are shuffled, since with ids in their place a chain of components would take a round for each.
 
@@ -8,6 +15,7 @@ Orzan, "On Distributed Verification and Verified Distribution", 2004.
 """
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple, Unpack
 
 import numpy as np
@@ -15,10 +23,94 @@ import numpy as np
 import pregel
 
 from ..graph.public import data_of
-from ..results.result import with_values
+from ..results.result import values_of, with_values
 from ._arguments import check_call
+from ._methods import first_that_resumes, suits_one_vertex
 
-START, FORWARD, TURN, BACKWARD = range(4)
+START, FORWARD, TURN, BACKWARD, REST, END = range(6)
+DENSE = 8  # edges for each vertex
+UNSEEN, REACHED, JOINED = 2**34, 2**33, 2**32  # a value or a message is one of these, or the index of a lowest member
+
+
+def search_the_rest(v: pregel.Vertex) -> None:
+    """Tarjan's method. A vertex's entry is its place on the stack, or the lowest place that it is known to reach."""
+    lows, stack, path = v.id_map(0), [v.id], [(v.id, 0, 0)]  # the first of each only gives the list its type
+    for index in range(v.num_vertices):
+        id = v.id_at(index)
+        if id in lows or v.value_of(id) <= JOINED:
+            continue
+        at, place = 0, len(stack)
+        lows[id] = low = place
+        stack.append(id)
+        while True:
+            edges = v.edges_of(id)
+            while at < len(edges):
+                other, at = edges[at].target, at + 1
+                if other in lows:
+                    low = min(low, lows[other])
+                elif v.value_of(other) <= JOINED:
+                    lows[other] = UNSEEN
+                else:
+                    lows[id] = low
+                    path.append((id, at, place))
+                    id, edges, at, place = other, v.edges_of(other), 0, len(stack)
+                    lows[id] = low = place
+                    stack.append(id)
+            if low == place:
+                lowest = v.index_of(min(stack[member] for member in range(place, len(stack))))
+                while len(stack) > place:
+                    lows[member := stack.pop()] = UNSEEN
+                    if v.index_of(member) != lowest:
+                        v.send(member, lowest)
+            else:
+                lows[id] = low
+            if len(path) == 1:
+                break
+            id, at, place = path.pop()
+            low = min(low, lows[id])
+
+
+@pregel.program(
+    value=int,
+    combine="min",
+    aggregators={"pivot": "max", "lowest": "min"},
+    best_first=True,
+    reads_edges=True,
+    reads_values=True,
+)
+def search(v: pregel.Vertex, messages: Sequence[int], phase: int = START, pivot: int = 0) -> None:
+    index = v.index_of(v.id)
+    is_called = index == pivot or len(messages) > 0
+    if phase == START:
+        v.value = UNSEEN
+        if v.num_edges > DENSE * v.num_vertices:
+            v.aggregate("pivot", min(v.in_degree * v.out_degree, 2**20) * JOINED + index)
+    elif phase == FORWARD and v.value == UNSEEN and is_called:
+        v.value = REACHED
+        v.send_to_neighbors(REACHED)
+    elif phase == BACKWARD and v.value == REACHED and is_called:
+        v.value = JOINED
+        v.send_to_neighbors(JOINED, direction="in")
+    elif phase == REST:
+        if v.value == JOINED:
+            v.aggregate("lowest", index)
+        if index == pivot:
+            search_the_rest(v)
+    elif phase == END:
+        v.value = int(v.aggregated("lowest")) if v.value == JOINED else min(index, min(messages, default=index))
+    v.vote_to_halt()
+
+
+@search.master
+def next_search(step: pregel.Step) -> None:
+    phase = step.params["phase"]
+    if phase == END or (step.messages and phase != REST):
+        return
+    if phase == START and step.aggregated["pivot"] >= 0:
+        step.params["phase"], step.params["pivot"] = FORWARD, int(step.aggregated["pivot"]) % JOINED
+    else:
+        step.params["phase"] = BACKWARD if phase == FORWARD else END if phase == REST else REST
+    step.wake_all()
 
 
 class Colouring(NamedTuple):
@@ -82,13 +174,25 @@ def strongly_connected_components(graph: pregel.Graph, **options: Unpack[pregel.
     >>> pregel.algorithms.strongly_connected_components(graph).to_dict()
     {1: 1, 2: 2, 3: 2}
     """
+    check_call("strongly_connected_components", graph, options)
+    methods = {search: partial(_by_search, graph, options), colour: partial(_by_colouring, graph, options)}
+    return first_that_resumes(methods if suits_one_vertex(graph, options) else dict(reversed(methods.items())))
+
+
+def _by_search(graph: pregel.Graph, options: pregel.RunOptions) -> pregel.Result:
+    result = pregel.run(search, graph, **options)
+    found = values_of(result)
+    if result.ending == "limit":  # only when another call's checkpoint is resumed
+        found = np.where(found < JOINED, found, np.arange(len(found)))
+    return with_values(result, "component", found, kind=pregel.Id)
+
+
+def _by_colouring(graph: pregel.Graph, options: pregel.RunOptions) -> pregel.Result:
     import polars as pl
 
-    check_call("strongly_connected_components", graph, options)
     ranks = np.random.RandomState(0).permutation(graph.num_vertices)  # whose numbers NumPy never changes
     values = pl.DataFrame({"id": data_of(graph).ids.series(), "rank": ranks, "colour": ranks, "done": False})
-    options["values"] = values[: len(ranks)]
-    result = pregel.run(colour, graph, **options)
+    result = pregel.run(colour, graph, **options | {"values": values[: len(ranks)]})
     colours, smallest = result.to_numpy()["colour"], np.full(len(ranks), len(ranks), np.uint32)
     np.minimum.at(smallest, colours, np.arange(len(ranks), dtype=np.uint32))
     return with_values(result, "component", smallest[colours], kind=pregel.Id)

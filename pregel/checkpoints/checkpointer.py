@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -22,13 +23,24 @@ FIXED_SECONDS, BYTES_PER_SECOND = 0.01, 200e6  # a cautious guess at the cost
 
 
 class Checkpointer:
-    def __init__(self, stack: ExitStack, plan: Execution, every: int | None) -> None:
-        self._stack, self._plan, self._every = stack, plan, every
+    def __init__(self, plan: Execution, every: int | None) -> None:
+        self._plan, self._every = plan, every
         self._folder: Folder | RemoteFolder | None = None
         self._identity: Identity | None = None
         self._kept: list[Checkpoint] = []
         self._writes = plan.workers > 0  # without workers, none can be lost
         self._gap, self._cost, self._since = SHORTEST_GAP, 0.0, time.perf_counter()
+
+    @cached_property
+    def _stack(self) -> ExitStack:
+        return ExitStack()
+
+    def __enter__(self) -> Checkpointer:
+        return self
+
+    def __exit__(self, *exception: Any) -> None:
+        if "_stack" in vars(self):
+            self._stack.__exit__(*exception)
 
     def use_folder(self, given: PathLike, identity: Identity, mode: str, limit: int | None) -> None:
         """Refuses a folder that is another run's."""
@@ -114,9 +126,3 @@ class Checkpointer:
             self._writes = False
         self._since = time.perf_counter()
         self._cost = self._since - started
-
-
-@contextmanager
-def checkpointing(plan: Execution, every: int | None) -> Iterator[Checkpointer]:
-    with ExitStack() as stack:
-        yield Checkpointer(stack, plan, every)

@@ -16,6 +16,7 @@ from ..storage.attributes import Attribute, Column
 from ..storage.edges import BY_WEIGHT, IN, OUT, Edges, open_edges
 from ..storage.ids import Ids
 from ..storage.partitions import Adjacency, Partition
+from ..storage.whole import Whole
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,13 @@ class MessageBuffers:
         return cls(nodes, broadcast_arrays, [logs[::2], logs[1::2]], payloads, spills, values, ids, reports)
 
 
+class Lease(NamedTuple):
+    """Leave to keep a run's buffers, for a later run that shows the same name."""
+
+    name: str
+    pipe: Segment  # whose other end the driver closes when there can be no such run
+
+
 @dataclass(frozen=True)
 class Assignment:
     """One worker's share of a run."""
@@ -85,7 +93,8 @@ class Assignment:
     scratch: str | None = None  # for what outgrows it
     edge_attributes: tuple[Attribute, ...] = ()
     vertex_attributes: tuple[Column, ...] = ()  # of the whole graph
-    whole: Partition | None = None  # all of the graph, if the program `reads_edges`
+    whole: Whole | None = None  # all of the graph, if the program `reads_edges`
+    lease: Lease | None = None
     link: Any = None  # on several nodes: a `Link` to the other workers, which the worker adds
     crossed: list[tuple[int, int]] = field(default_factory=list)  # supersteps, and the bytes that came in each
 
@@ -103,13 +112,6 @@ class Assignment:
         for lists in self.neighbors:
             lists.verify()
         return tuple(map(open_edges, self.neighbors))
-
-    def open_whole(self) -> tuple[Adjacency, ...]:
-        """Outward and inward."""
-        if self.whole is None:
-            return ()
-        self.whole.verify()
-        return self.whole.outward, self.whole.inward
 
     def initial_values(self, schema: AnySchema) -> Any:
         first, last, (positions, given) = self.partition.first, self.partition.last, self.starting or (None, None)

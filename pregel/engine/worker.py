@@ -57,11 +57,16 @@ class Worker:
         self._mode: CompiledMode | PythonMode | None = None
         self._edited: EditedEdges | None = None
 
+    def take_spare(self) -> Segment | None:
+        """Gives the table of reports, by which the driver sees whether all have theirs from one run."""
+        self._mode, self._job = spares.take(self._job) or (None, self._job)
+        return self._job.buffers.reports if self._mode and self._job.buffers else None
+
     def compile(self, compiled: bool, parameters: Shipped[Parameters]) -> Site | None:
         """Gives what is in the way of compiling with these parameters, if anything."""
         try:
             if self._mode is None or isinstance(self._mode, CompiledMode) != compiled:
-                self._mode = spares.take(self._job) or CompiledMode(self._job) if compiled else PythonMode(self._job)
+                self._mode = CompiledMode(self._job) if compiled else PythonMode(self._job)
             self._mode.set_parameters(parameters.get())
         except Unsupported as error:
             return error.site
@@ -238,6 +243,6 @@ class Worker:
         return SharedArray.of(values) if isinstance(values, np.ndarray) and self._job.buffers else values
 
     def retire(self) -> None:
-        """At the end of a run in the driver's own process."""
+        """At the end of a run on one machine."""
         if isinstance(self._mode, CompiledMode):
             spares.keep(self._job, self._mode)

@@ -19,6 +19,7 @@ from .digests import digest_on, with_attributes
 from .ids import Ids
 from .matrices import adjacency_matrix
 from .partitions import Partition, balance, cut_partition, overlapping, view_partition
+from .whole import Whole
 
 
 def _if_alive(method: weakref.WeakMethod[Callable[[], None]]) -> None:
@@ -149,13 +150,14 @@ class PartitionedGraph:
         held_by = len(self.partitions) if self._remote else 0
         return Execution.of(options, input_bytes, self.cluster, held_by)
 
-    def in_one_piece(self, execution: Execution, folder: str | None) -> Partition:
-        """All the edges, as one partition: a copy, unless they are one already."""
+    def in_one_piece(self, execution: Execution, folder: str | None) -> Whole:
+        """On a cluster it is a copy, which each node then fetches."""
         if self._saved and self._saved.outward.others.is_mappable:
-            return self._saved
-        if len(parts := self.partitions_for(execution)) == 1:
-            return parts[0]
-        return run_stage(execution, "Joining the edges", cut_partition, [(parts, 0, self.num_vertices, folder)])[0]
+            return Whole([self._saved])
+        parts = self.partitions_for(execution)
+        if len(parts) > 1 and (execution.cluster or self._remote):
+            parts = run_stage(execution, "Joining the edges", cut_partition, [(parts, 0, self.num_vertices, folder)])
+        return Whole.of(parts)
 
     def partitions_for(self, execution: Execution) -> list[Partition]:
         """One partition for each worker. A new layout replaces the old, so the edges are held once."""

@@ -15,6 +15,7 @@ from test_recovery import outcome, walking
 
 import mapreduce as mr
 import pregel
+from mapreduce.io.parts import Manifest
 from pregel.algorithms import pagerank
 
 ROWS = pl.select(k=pl.int_range(50_000) % 7, n=pl.int_range(50_000))
@@ -115,6 +116,18 @@ def test_only_the_manifest_makes_an_output_exist(bucket, tmp_path):
     assert len(listing(bucket)) == 2
     killed_while_writing()
     assert len(listing(bucket)) == 2 + left and mr.read(bucket).collect() == [{"n": 0}]
+
+
+def test_a_file_that_arrives_during_a_commit_is_not_swept(bucket, monkeypatch):
+    def save_and_add(manifest, folder):
+        save(manifest, folder)
+        put(f"{bucket}/notes.txt", b"mine")
+
+    mr.from_items([{"n": 0}]).write(bucket)
+    save = Manifest.save
+    monkeypatch.setattr(Manifest, "save", save_and_add)
+    mr.from_items([{"n": 1}]).write(bucket)
+    assert get(f"{bucket}/notes.txt") == b"mine" and len(listing(bucket)) == 3
 
 
 def test_checkpoints_resume_on_other_workers(bucket, where, mode):

@@ -88,8 +88,7 @@ class CompiledMode:
         self.exchange = Exchange(job, outward, inward, program.message.dtype, combiner)
         self.grouping = Grouping(len(job.ids), job.groups)
         self._edge_codes, self._vertex_codes = job.edge_codes(), job.own_vertex_codes()
-        whole = job.open_whole()
-        self._whole_codes = [[column.view() for column in side.columns] for side in whole]
+        self._whole = job.whole.open() if job.whole else []
         self._holdings = holdings = Holdings(job, self.exchange, self._ids)
         self._context = compiled_vertex.Context(
             ids=self._ids,
@@ -113,10 +112,7 @@ class CompiledMode:
             shift=block_shift(len(job.ids)),
             keys=np.empty(0, np.int64),
             neighbors=tuple(map(open_neighbors, job.open_neighbors())),
-            whole=tuple(
-                (open_edges(side), open_attributes(job.edge_attributes, codes))
-                for side, codes in zip(whole, self._whole_codes, strict=True)
-            ),
+            whole=tuple((edges, open_attributes(job.edge_attributes, codes)) for edges, codes in self._whole),
             shared=self.exchange.shared,
             id_maps=new_id_maps(len(job.ids), 0),
             num_ids=len(job.ids),
@@ -265,14 +261,15 @@ class CompiledMode:
         compiled_requests.forget(self._context.requests, index)
         if self._holdings.make_room(site.reason):
             return
+        in_reach = len(self._job.ids) * self._program.reads_edges  # each new try may be a search of them all
         if site.reason == compiled_requests.REQUESTS_FULL:
             self._context.requests = self._holdings.more_requests()
         elif site.reason == MAPS_FULL and (capacity := self._context.id_maps.capacity) < MOST_MAPS:
             self._context.id_maps = new_id_maps(len(self._job.ids), max(2 * capacity, 4))
         elif site.reason == BUFFER_FULL:
-            self.exchange.make_room_to_send(4 * self.exchange.send_buffer.capacity)
+            self.exchange.make_room_to_send(max(4 * self.exchange.send_buffer.capacity, 2 * in_reach))
         elif site.reason == HEAP_FULL and len(self._heap) < LARGEST_HEAP:
-            size = 4 * len(self._heap)
+            size = min(max(4 * len(self._heap), 64 * in_reach), LARGEST_HEAP)
             self._heap = working_array(size, np.uint8, self._job.scratch if size > self._job.memory else None)
         else:
             id = self._job.ids[self._job.partition.first + index]

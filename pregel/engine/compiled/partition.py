@@ -22,7 +22,7 @@ from ...compiler.primitives import (
 )
 from ...storage.edges import OUT, Edges
 from ..messaging.combiners import identical
-from ..messaging.inbox import Inbox, list_due
+from ..messaging.inbox import FEW_VERTICES, Inbox, list_due
 from ..messaging.sending import COUNTERS_OF_SLOTS, IN_ORDER, Outbox, SendBuffer
 from ..messaging.superstep import (
     ACTIVE,
@@ -148,7 +148,8 @@ def run_vertices(
 
     while done[VERTEX] < inbox.size and done[BUFFERED] < POST_AFTER:
         at, count = 0, list_due(inbox, due, AT_ONCE, done[VERTEX])
-        _warm(context, values, due, count)
+        if inbox.size > FEW_VERTICES:
+            _warm(context, values, due, count)
         while (at < count) & (done[BUFFERED] < POST_AFTER):
             index = done[VERTEX] = due[at]
             use_heap(heap, heap_size)

@@ -1,55 +1,110 @@
-"""Keeps a small graph's buffers and bound kernels for its next run, since making them takes longer than running."""
+"""Keeps a run's buffers, mappings and bound kernels for the next run of that program on that graph.
+
+On a small graph, making them takes longer than running. On a large one, touching each page anew is a third of a search.
+"""
 
 from __future__ import annotations
 
 import os
+import select
 import threading
+import time
 import weakref
+from collections.abc import Hashable
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..protocol import Assignment
 from .mode import CompiledMode
 
-MOST_KEPT, LARGEST_GRAPH = 8, 1 << 20  # vertices and edges
+MOST_KEPT, LARGEST_IN_THE_DRIVER = 8, 1 << 20  # vertices and edges
+BYTES_FOR_A_VERTEX, SHARE_OF_MEMORY = 64, 1 / 8
+SECONDS_KEPT, SECONDS_BETWEEN_LOOKS = 30, 0.1
 
-_kept: dict[tuple[int, int], tuple[Any, CompiledMode]] = {}  # oldest first
+
+class Spare(NamedTuple):
+    mode: CompiledMode
+    kept: dict[str, Any]  # the fields of an assignment that the mode is bound to
+    owner: Any  # a `Lease`, or in the driver a weak reference to the edges
+    size: int = 0
+    until: float = 0
+
+
+_kept: dict[Hashable, Spare] = {}  # oldest first
 _lock = threading.RLock()
+_watcher: threading.Thread | None = None
 
 
-def _is_wanted(job: Assignment) -> bool:
-    program = job.program.get()
-    in_process, is_plain = job.buffers is None, not (len(job.watched) or len(job.removed) or job.folder)
-    is_plain = is_plain and job.groups is None and not (program.is_rich or program.lists_whole_graph)
-    return in_process and is_plain and job.num_vertices + job.num_edges <= LARGEST_GRAPH
+def _key(job: Assignment) -> Hashable | None:
+    """In the driver, the mode holds the program, and goes when the edges do, so neither number is used again."""
+    if len(job.watched) or len(job.removed) or job.folder or job.groups is not None:
+        return None
+    if job.buffers:
+        return job.lease and (job.lease.name, job.worker)
+    is_small = job.num_vertices + job.num_edges <= LARGEST_IN_THE_DRIVER
+    return (id(job.partition.outward), id(job.program.get())) if is_small else None
 
 
-def _key(job: Assignment) -> tuple[int, int]:
-    """The mode holds the program, and goes when the edges do, so neither number is used again while it is kept."""
-    return id(job.partition.outward), id(job.program.get())
-
-
-def take(job: Assignment) -> CompiledMode | None:
+def take(job: Assignment) -> tuple[CompiledMode, Assignment] | None:
     with _lock:
-        _, mode = _kept.pop(_key(job), (None, None)) if _is_wanted(job) else (None, None)
-    return mode if mode is not None and mode.restart(job) else None
+        spare = _kept.pop(_key(job), None)
+    if spare is None:
+        return None
+    job = replace(job, **spare.kept) if spare.kept else job
+    return (spare.mode, job) if spare.mode.restart(job) else None
 
 
 def keep(job: Assignment, mode: CompiledMode) -> None:
     """After a run that ended well."""
-    if _is_wanted(job):
-        mode.retire()
-        key = _key(job)
+    global _watcher
+    key, program = _key(job), job.program.get()
+    if key is None or program.is_rich or program.reads_neighbors:
+        return
+    if job.buffers:
+        segments = *mode.exchange.derived.values(), *(logs[job.worker] for logs in job.buffers.logs)
+        size = BYTES_FOR_A_VERTEX * len(job.ids) + sum(segment.size for segment in segments)
+        kept = {"program": job.program, "buffers": job.buffers}
+        spare = Spare(mode, kept, job.lease, size, time.monotonic() + SECONDS_KEPT)
+    else:
+        spare = Spare(mode, {}, weakref.ref(job.partition.outward, partial(_kept.pop, key)))
+    mode.retire()
+    with _lock:
+        _kept[key] = spare
+        while len(_kept) > MOST_KEPT or (spare.size and _size() > SHARE_OF_MEMORY * job.memory):
+            _kept.pop(next(iter(_kept.copy())), None)
+        if job.buffers and _watcher is None:
+            _watcher = threading.Thread(target=_watch, daemon=True)
+            _watcher.start()
+
+
+def _size() -> int:
+    return sum(spare.size for spare in _kept.values())
+
+
+def _is_over(spare: Spare) -> bool:
+    poller = select.poll()
+    poller.register(spare.owner.pipe.descriptor, select.POLLIN)
+    return time.monotonic() > spare.until or bool(poller.poll(0))
+
+
+def _watch() -> None:
+    """In a worker process, which cannot see the graph go."""
+    global _watcher
+    while True:
+        time.sleep(SECONDS_BETWEEN_LOOKS)
         with _lock:
-            _kept[key] = weakref.ref(job.partition.outward, partial(_kept.pop, key)), mode
-            if len(_kept) > MOST_KEPT:
-                _kept.pop(next(iter(_kept.copy())), None)
+            for key in [key for key, own in _kept.items() if own.until and _is_over(own)]:
+                del _kept[key]
+            if not _kept:
+                _watcher = None
+                return
 
 
 def _forget_after_fork() -> None:
     """Their memory is shared with the parent."""
-    global _lock
-    _lock = threading.RLock()
+    global _lock, _watcher
+    _lock, _watcher = threading.RLock(), None
     _kept.clear()
 
 

@@ -38,6 +38,7 @@ class Master:
         self._params = {name: p.default for name, p in declared.items() if p.default is not inspect.Parameter.empty}
         self._params |= given or {}
         self._last_seen: list[Any] | None = None
+        self._latest: Shipped[Parameters] | None = None
         self.given = dict(self._params)
         self._at_start = {name: _snapshot(value) for name, value in self.given.items()} if program._master else {}
 
@@ -67,7 +68,8 @@ class Master:
         return {key: x if is_passed(x) else None for key, x in self._params.items() if type(key) is str}
 
     def use_ids(self, ids: Ids) -> None:
-        self._ids, self._last_seen = ids, None
+        if ids is not self._ids:
+            self._ids, self._last_seen = ids, None
 
     def changes(self) -> tuple[list[Any], dict[Any, Any]]:
         """The keys of the parameters, and the values that are not as they were at the start."""
@@ -80,12 +82,19 @@ class Master:
 
     def go_back(self, changes: tuple[list[Any], dict[Any, Any]] | None) -> None:
         """To the start, or to an earlier `changes`. The master may have changed a given object in place."""
+        if self._program._master is None:
+            return
         for key, start in self._at_start.items():
             if isinstance(start, Frozen) and not self._is_as_given(key, self.given[key]):
                 self.given[key] = start.thaw()
         keys, changed = changes or (list(self.given), {})
         self._params = {key: changed[key] if key in changed else self.given[key] for key in keys}
         self._last_seen = None
+
+    def parameters(self) -> Shipped[Parameters]:
+        latest = self.changed_parameters() or self._latest
+        assert latest is not None
+        return latest
 
     def changed_parameters(self) -> Shipped[Parameters] | None:
         """The vertices' parameters, unless they are as they were at the last call."""
@@ -103,7 +112,9 @@ class Master:
             if parameter.is_id and not (values[name] is None and parameter.default is None):
                 positions[name] = find_vertex(self._ids, name, values[name])
                 values[name] = self._ids[positions[name]]
-        return Shipped(Parameters(values, positions), f"a parameter of {self._name}")
+        ship = Shipped.plain if all(x is None or is_passed(x) for x in values.values()) else Shipped
+        self._latest = ship(Parameters(values, positions), f"a parameter of {self._name}")
+        return self._latest
 
     def review(self, steps: StepLog) -> tuple[bool, bool]:
         """Whether to stop, and whether to wake every vertex."""

@@ -3,12 +3,9 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 
 import numpy as np
-
-from mapreduce.toolkit.display import bar
 
 from ...results.statistics import AGGREGATED, BYTES, SECONDS
 from ..protocol import Outcome
@@ -37,9 +34,3 @@ class Meter:
             step = run.history.steps.last
             remark = f"superstep {run.supersteps - 1}: {step.active:,} active, {step.messages:,} messages"
             self._advance(remark, len(rows))
-
-
-@contextmanager
-def metering(run: Run) -> Iterator[Meter]:
-    with bar(run.plan.progress, f"Running {run.definition.name}", run.limit and run.limit - run.supersteps) as advance:
-        yield Meter(run, advance)

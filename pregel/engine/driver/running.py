@@ -14,7 +14,7 @@ from mapreduce.errors import InputError, ProgramError, brief, unknown
 from mapreduce.toolkit.files import Location, PathLike, clear_abandoned
 from mapreduce.toolkit.running import ExecutionOptions
 
-from ...checkpoints.checkpointer import checkpointing
+from ...checkpoints.checkpointer import Checkpointer
 from ...checkpoints.identity import Identity
 from ...graph.public import Graph, data_of
 from ...model.program import Program
@@ -124,7 +124,7 @@ def run(
         raise InputError(unknown("mode", mode, MODES))
     data = data_of(graph)
     check_limit(max_supersteps)
-    if not isinstance(seed, numbers.Integral):
+    if not isinstance(seed, (int, numbers.Integral)):
         raise InputError(f"seed must be a whole number, not {brief(seed)}")
     if checkpoint_every is not None and not (isinstance(checkpoint_every, numbers.Integral) and checkpoint_every > 0):
         raise InputError(f"checkpoint_every must be a whole number, 1 or more, not {brief(checkpoint_every)}")
@@ -132,17 +132,17 @@ def run(
         raise InputError(f"checkpoint must be the path of a folder, not {brief(checkpoint)}")
     definition = program._definition
     master = Master(program, data.ids, params)
-    master.changed_parameters()  # which checks them
+    master.parameters()  # which checks them
     if mode == "compiled" and definition.value is None:
         raise ProgramError(f"{definition.name} cannot compile, because it declares no value= type")
     mode = "python" if definition.value is None else mode
     size = graph.num_edges + graph.num_vertices
     plan = data.execution(execution, size * (PYTHON_COST if mode == "python" else COMPILED_COST))
     starting = checked_values(values, definition.value, data.ids)
-    listed = [watch] if isinstance(watch, str) or not isinstance(watch, Iterable) else watch
+    listed = [watch] if isinstance(watch, str) or not isinstance(watch, (tuple, Iterable)) else watch
     watched = [data.ids[find_vertex(data.ids, "id to watch", id)] for id in listed]
     _clear_scratch(plan.scratch, int(time.monotonic()))
-    with checkpointing(plan, checkpoint_every) as checkpointer:
+    with Checkpointer(plan, checkpoint_every) as checkpointer:
         if checkpoint is not None:
             identity = Identity(program, data, master.given, starting, int(seed), plan)
             checkpointer.use_folder(checkpoint, identity, mode, max_supersteps)

@@ -7,15 +7,18 @@ from __future__ import annotations
 
 import sys
 
+from mapreduce.toolkit.display import bar
+
 from . import checkpointing
-from .meter import metering
+from .meter import Meter
 from .run import Run
 from .worker_group import WorkerGroup
 
 
 def run_supersteps(run: Run, workers: WorkerGroup, wake: bool) -> str:
     """From where the run's history ends. Gives how the run ended."""
-    with metering(run) as meter:
+    with bar(run.plan.progress, f"Running {run.definition.name}", run.limit and run.limit - run.supersteps) as advance:
+        meter = Meter(run, advance)
         while run.supersteps != run.limit:
             with meter:
                 # In each superstep, every vertex that is awake or has messages runs, and then all wait at the

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import itertools
+import os
 import secrets
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -30,6 +32,7 @@ from ..protocol import Assignment, MessageBuffers, Outcome, Parameters
 from ..worker import Worker
 from . import aggregating, attribute_names, mutation
 from .advice import advice_for
+from .leases import lease_for
 from .run import Run
 from .starting_values import Starting, deal_values
 
@@ -41,6 +44,7 @@ class WorkerGroup:
     actors: Actors
     bounds: list[int]  # of the partitions
     checks_master: bool  # by themselves, after each superstep
+    _buffers: MessageBuffers | None  # if the workers are other processes
     _master_numbers: str | None
     _master: Shipped[Any] | None = None
 
@@ -50,11 +54,32 @@ class WorkerGroup:
     @contextmanager
     def started(self, starting: Starting) -> Iterator[WorkerGroup]:
         """Ready for the superstep at which the run's history ends."""
-        with self._run.plan.pool.actors(Worker, self._assignments(starting)) as self.actors:
+        assignments = self._assignments(starting)
+        with self._run.plan.pool.actors(Worker, assignments) as self.actors:
+            if self._may_keep and self._run.mode != "python":
+                self._take_spares(assignments)
             if self.is_spread:
                 self.actors.call("connect", self.actors.call("listen", secrets.token_bytes(32)), SECONDS_TO_CONNECT)
             self._compile()
             yield self
+
+    @property
+    def _may_keep(self) -> bool:
+        return not self._run.plan.cluster and self._run.graph is self._run.original
+
+    def _take_spares(self, assignments: list[tuple[Assignment]]) -> None:
+        """All the workers go on with an earlier run's buffers, or none does."""
+        tables = self.actors.call("take_spare")
+        if not (self._buffers and any(tables)):
+            return
+        if all(tables) and all(os.path.sameopenfile(tables[0].descriptor, each.descriptor) for each in tables):
+            self._buffers = replace(self._buffers, reports=tables[0])
+        else:
+            self._assign(assignments)
+
+    def _assign(self, assignments: list[tuple[Assignment]]) -> None:
+        for worker, assignment in enumerate(assignments):
+            self.actors.call("assign", *assignment, only=[worker])
 
     @property
     def is_spread(self) -> bool:
@@ -79,6 +104,8 @@ class WorkerGroup:
         )
         rest: Any = lists, settled, run.plan.memory, run.plan.scratch, graph.edge_attributes, graph.vertex_attributes
         rest += (graph.in_one_piece(run.plan, folder) if run.definition.reads_edges else None,)
+        has_lease = self._buffers and self._may_keep and run.mode != "python"
+        rest += (lease_for(self._partitions[0], run.definition) if has_lease else None,)
         assignments = []
         for at, part in enumerate(self._partitions):
             own = values[at], part.own(topology.removed), part.own(watched)
@@ -88,8 +115,7 @@ class WorkerGroup:
     def _compile(self) -> None:
         """One worker goes first, so that the others find its machine code in the cache, unless it was run before."""
         run, definition = self._run, self._run.definition
-        started, parameters = time.perf_counter(), run.master.changed_parameters()
-        assert parameters is not None
+        started, parameters = time.perf_counter(), run.master.parameters()
         at_once = run.plan.pool.size == 1 or id(definition) in _compiled_before
         if run.mode == "python":
             attribute_names.check_bytecode(definition, run.graph)
@@ -255,8 +281,7 @@ class WorkerGroup:
             run.history.groups = groups.renumbered(old, renumbering, len(change.ids))
         run.history.topology = change.rebuilt(run.graph, run.plan)
         parts, bounds = self.actors.call("hand_over"), self.bounds
-        for worker, assignment in enumerate(self._assignments(change.added)):
-            self.actors.call("assign", *assignment, only=[worker])
+        self._assign(self._assignments(change.added))
         self._compile()
         self.actors.call("take_over", parts, bounds, SharedArray.of(renumbering))
 
@@ -274,7 +299,7 @@ class WorkerGroup:
                 part.derived.update((key, segment) for key, segment in made.items() if segment.folder is None)
 
     def retire(self) -> None:
-        if not self._buffers and self._run.graph is self._run.original:
+        if self._may_keep:
             self.actors.call("retire")
 
     def values(self) -> Column:

@@ -16,7 +16,7 @@ from typing import Any
 from ...compiler.primitives import Array, Native, prefetch
 from ...storage.edges import Edges
 from . import reports
-from .inbox import Inbox
+from .inbox import FEW_VERTICES, Inbox
 from .pending import TOUCHED, Pending
 
 __native__ = True
@@ -46,7 +46,7 @@ class Schedule(Native):
             listed = 0
         for at in range(-rescan, touched):
             target = self.waiting[at + rescan] if at < 0 else pending.touched[at]
-            if at + LOOK_AHEAD < touched:
+            if inbox.size > FEW_VERTICES and at + LOOK_AHEAD < touched:
                 ahead = self.waiting[at + LOOK_AHEAD + rescan] if at < -LOOK_AHEAD else pending.touched[at + LOOK_AHEAD]
                 pending.warm(ahead)
                 prefetch(self.outward.starts, ahead - self.first)

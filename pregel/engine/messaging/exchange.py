@@ -87,6 +87,7 @@ class Exchange:
     def restart(self, job: Assignment) -> None:
         """After a run that ended well. Slots are emptied before each use anyway."""
         self.job, self.state[superstep.IN_FLIGHT], self.state[superstep.MASTER] = job, 0, 0
+        self.table.signals[job.worker * reports.SIGNALS + reports.SUPERSTEP] = 0
         self.inbox.counts.fill(0)
         self.aggregators.results[:], self.window[:] = self.aggregators.identities, best_first.FIRST_WINDOW
         if self._pending is not None:

@@ -11,6 +11,7 @@ from ...compiler.primitives import LANES, Array, Native, count_ones, number_lane
 __native__ = True
 
 SPARE_PLACES = LANES + 2
+FEW_VERTICES = 1 << 14  # whose data stay in the cache, so that prefetching only costs
 
 
 class VertexSet(Native):

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from ...compiler.primitives import (
     LANES,
     Array,
     Native,
+    embed,
     fill_lanes,
     lanes_unlike,
     local,
     prefetch,
-    rarely,
     select,
     shift_right,
     trailing_zeros,
@@ -27,6 +29,7 @@ from .tiles import LINE, Tiles
 
 __native__ = True
 
+ONE = np.ones(1)
 LOG_AHEAD = 128  # entries
 MOST_CACHED = 3 << 19  # slots; more outgrow the last cache
 
@@ -186,22 +189,38 @@ def pull_combined(
 
 
 def pull_by_weight(receiver: Receiver, totals: Array, edges: Edges, weights: Array, broadcasts: BroadcastArray) -> None:
-    """Only a silent sender's slot holds the identity, which must stay so whatever the weight."""
+    """Only a silent sender's slot holds the identity, which must stay so whatever the weight.
+
+    Multiplied, it gives a zero or NaN. So a sum that is neither is right, and the others are made again with care.
+    """
     identity = receiver.combiner.identity
-
-    def product(at: int) -> Any:
-        message = broadcasts.messages[edges.others[at]]
-        return identity if rarely(identical(message, identity)) else message * weights[at]
-
     _warm(receiver, broadcasts)
     start_totals(receiver, totals)
     for vertex in range(receiver.inbox.size):
-        even, odd, at, end = totals[vertex], identity, edges.start(vertex), edges.stop(vertex)
-        while at + 2 <= end:
-            prefetch(weights, at + STREAM_AHEAD // 2, False)
-            even, odd, at = even + product(at), odd + product(at + 1), at + 2
-        totals[vertex] = (even + product(at) if at < end else even) + odd
+        row, own = _row(receiver, edges, broadcasts, vertex), weights[edges.start(vertex) :]
+        total = _sum_of_products(row, own, identity, lambda message, weight: message * weight)
+        if not abs(total) > 0 and row.size:
+            total = _sum_of_products(row, own, identity, lambda m, w: select(identical(m, identity), m, m * w))
+        totals[vertex] += total
     wake_by_totals(receiver, totals, True, edges, broadcasts)
+
+
+def _sum_of_products(row: Row, weights: Array, identity: float, times: Any) -> Any:
+    """As `FloatSum.gather`."""
+
+    def product(at: int) -> Any:
+        return times(row.fetch(at), weights[at])
+
+    def product_or_identity(at: int) -> Any:
+        return times(row.fetch_or_identity(at), select(at < row.size, weights[at:], embed(ONE))[0])
+
+    a, b, c, d, at = identity, identity, identity, identity, 0
+    while at + 4 < row.size:
+        prefetch(weights, at + STREAM_AHEAD // 2, False)
+        prefetch(row.others, at + STREAM_AHEAD, False)
+        a, b, c, d, at = a + product(at), b + product(at + 1), c + product(at + 2), d + product(at + 3), at + 4
+    a, b = a + product_or_identity(at), b + product_or_identity(at + 1)
+    return (a + b) + ((c + product_or_identity(at + 2)) + (d + product_or_identity(at + 3)))
 
 
 def pull_tiled(

@@ -11,6 +11,7 @@ from typing import Any
 from ...compiler.primitives import Array, Native, prefetch, select
 from ...storage.edges import BY_WEIGHT, IN, OUT, Edges
 from .combiners import identical
+from .inbox import FEW_VERTICES
 
 __native__ = True
 
@@ -172,7 +173,9 @@ def push(outbox: Outbox, log: Log) -> None:
     count = outbox.counters[SENDERS]
     for at in range(count):
         vertex, ways = outbox.senders[at] >> 3, outbox.senders[at] & 7
-        prefetch(outbox.outward.others, outbox.outward.start(outbox.senders[min(at + SENDERS_AHEAD, count - 1)] >> 3))
+        if outbox.size > FEW_VERTICES:
+            ahead = outbox.senders[min(at + SENDERS_AHEAD, count - 1)] >> 3
+            prefetch(outbox.outward.others, outbox.outward.start(ahead))
         if ways & OUT:
             outbox.spread(log, outbox.outward, vertex, outbox.forward.messages[outbox.first + vertex])
         if ways & IN:

@@ -22,7 +22,7 @@ from ...model.schema import Schema
 from ...model.vertex import ADD_VERTEX, UNDECLARED, Edge, UnknownAttribute, edges_at, unknown_attribute
 from ...storage import groups
 from ...storage.attributes import Attribute
-from ...storage.edges import IN, OUT, Edges, open_edges
+from ...storage.edges import IN, OUT, Edges
 from ...storage.ids import LONGEST_ID
 from ...storage.partitions import block_shift
 from ..editing import EditedEdges, RowEdits
@@ -183,12 +183,13 @@ class Context:
     @cached_property
     def _whole(self) -> list[tuple[Edges, list[Array]]]:
         self.require("reads_edges")
-        return [(open_edges(side), [column.view() for column in side.columns]) for side in self._job.open_whole()]
+        assert self._job.whole is not None
+        return self._job.whole.open()
 
     def edges_of(self, id: Any, way: int) -> tuple[Edge, ...]:
         (edges, codes), at = self._whole[way - OUT], self.position(id)
         if (at, way) not in self._edges_read:
-            start, end = edges.starts[at : at + 2].tolist()
+            start, end = int(edges.starts[at]), int(edges.starts[at + 1] if edges.ends is None else edges.ends[at])
             rows = self._rows(codes, slice(start, end)) if codes else None
             self._edges_read[at, way] = edges_at(self.ids[at], way == OUT, *self._ends(edges, start, end), rows)
         return self._edges_read[at, way]

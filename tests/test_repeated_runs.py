@@ -1,0 +1,93 @@
+"""Worker processes keep a run's buffers for the next. That must never show in a result, or outlive the graph."""
+
+import gc
+import os
+import signal
+import time
+from pathlib import Path
+
+import networkx as nx
+import numpy as np
+import polars as pl
+import pytest
+
+import pregel
+from mapreduce.toolkit.running import process_ids, stop_all
+from pregel.algorithms import bfs, connected_components, pagerank, shortest_paths
+
+THEIRS = nx.gnm_random_graph(300, 500, 1, directed=True)
+FACTOR = 2
+
+
+@pregel.program(value=int, combine="sum")
+def scaled(v, messages):
+    v.value += FACTOR * sum(messages)
+    if not v.superstep:
+        v.send_to_neighbors(1)
+    v.vote_to_halt()
+
+
+def outcome(result):
+    return result.to_dict(), [(step.active, step.messages, step.aggregated) for step in result.steps]
+
+
+def mapped_segments(pid):
+    return Path(f"/proc/{pid}/maps").read_text().count("memfd:segment")
+
+
+def test_each_run_is_as_a_first_one():
+    calls = [lambda graph, **more: pagerank(graph, **more), lambda graph, **more: connected_components(graph, **more)]
+    calls += [
+        lambda graph, f=f, id=id, **more: f(graph, id, **more) for f in (bfs, shortest_paths) for id in (0, 7, 11)
+    ]
+    graph = pregel.Graph.from_networkx(THEIRS)
+    for call in calls:
+        for limit in (3, None, 2, None):  # one that is cut short leaves messages behind
+            first = call(pregel.Graph.from_networkx(THEIRS), max_supersteps=limit, workers=0)
+            assert outcome(call(graph, max_supersteps=limit, workers=2)) == outcome(first)
+
+
+def test_a_changed_global_is_seen(monkeypatch):
+    graph = pregel.Graph.from_networkx(THEIRS)
+    for factor in (2, 2, 5):
+        monkeypatch.setitem(globals(), "FACTOR", factor)
+        assert pregel.run(scaled, graph, workers=2).to_dict() == {id: factor * n for id, n in THEIRS.in_degree}
+
+
+@pytest.mark.parametrize("worker", [0, 1])
+def test_a_worker_that_dies_between_two_runs(worker):
+    graph = pregel.Graph.from_networkx(THEIRS)
+    first = outcome(pagerank(graph, workers=2))
+    os.kill(pid := process_ids()[worker], signal.SIGKILL)
+    os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)
+    assert outcome(pagerank(graph, workers=2)) == first == outcome(pagerank(graph, workers=2))
+
+
+def test_buffers_are_used_again_and_go_with_the_graph():
+    stop_all()
+    graph = pregel.Graph.from_networkx(THEIRS, workers=0)
+    counts = [(pregel.run(scaled, graph, workers=2), list(map(mapped_segments, process_ids())))[1] for _ in range(3)]
+    assert counts[0] == counts[2] and all(counts[0])
+    del graph
+    gc.collect()
+    deadline = time.monotonic() + 20
+    while any(map(mapped_segments, process_ids())):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+@pytest.mark.parametrize("directed", [True, False])
+def test_partitions_that_are_mapped_side_by_side(mode, directed):
+    @pregel.program(value=float, reads_edges=True)
+    def of_the_opposite(v, messages):
+        other = v.id_at(v.num_vertices - 1 - v.index_of(v.id))
+        v.value = float(sum(edge.weight * edge["kind"] + edge.source for edge in v.edges_of(other, "in")))
+        v.vote_to_halt()
+
+    ends = np.random.default_rng(0).integers(0, 500, (4, 120_000))
+    table = pl.DataFrame(dict(zip(("source", "target", "weight", "kind"), ends, strict=True)))
+    graph = pregel.Graph.from_edges(table, directed=directed, edge_attributes=["kind"])
+    arcs = ends if directed else np.hstack([ends, ends[[1, 0, 2, 3]][:, ends[0] != ends[1]]])
+    expected = np.bincount(arcs[1], arcs[2] * arcs[3] + arcs[0])[::-1]
+    for _ in range(2 if mode == "compiled" else 1):
+        assert np.array_equal(pregel.run(of_the_opposite, graph, workers=3, mode=mode).to_numpy(), expected)
