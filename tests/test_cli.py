@@ -7,8 +7,11 @@ import sys
 import networkx as nx
 import polars as pl
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import pregel
+from pregel.cli.piping import as_polars_spells
 
 MINE = """
 import pregel
@@ -31,6 +34,20 @@ def test_a_result_as_a_folder_of_parts(python, tmp_path):
     expected = pregel.algorithms.bfs(pregel.read("sample:karate"), 0).to_dict()
     assert dict(pl.read_parquet(tmp_path / "hops" / "*.parquet").rows()) == expected
     assert "holds an input" in python("-m", "pregel", "run", "degrees", "hops", "-o", "hops").stderr
+
+
+@given(st.lists(st.floats() | st.none() | st.builds(lambda x, e: x * 10.0**e, st.floats(-9, 9), st.integers(-12, 20))))
+def test_few_numbers_are_spelled_as_many_are(numbers):
+    written = pl.DataFrame({"x": numbers, "y": numbers}, dict.fromkeys("xy", float)).write_csv(include_header=False)
+    assert list(map(as_polars_spells, numbers)) == [line.split(",")[0] for line in written.splitlines()]
+
+
+@pytest.mark.parametrize("what", ["pagerank", "connected_components", "bfs --param source=2"])
+def test_a_small_result_is_piped_as_it_is_written_without_polars(python, write, tmp_path, what):
+    command = "-m", "pregel", "run", *what.split(), write("1 2\n2 3\n")
+    piped = python("-X", "importtime", *command)
+    assert python(*command, "-o", "out.csv").returncode == 0
+    assert piped.stdout == (tmp_path / "out.csv").read_text() and " polars\n" not in piped.stderr
 
 
 def test_a_pipe_gets_all_of_the_result_and_nothing_else(cli):

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import signal
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from typing import BinaryIO
 
 import polars as pl
 
 from ..errors import InputError
-from ..io.output import check_destination, whole_file, writing
+from ..io.output import check_destination, to_pipe, whole_file
 from ..io.paths import PathLike, shown
 from ..operators.frames import sliced
 from .encoders import ROW_GROUP, Encoder
@@ -29,15 +27,6 @@ def write_table(table: pl.DataFrame, path: PathLike, inputs: Iterable[PathLike] 
     encoder = encoder_for(path, inputs)
     with whole_file(path) as file:
         encoder.write(sliced(table, ROW_GROUP), file)
-
-
-@contextmanager
-def to_pipe(pipe: BinaryIO) -> Iterator[BinaryIO]:
-    """A reader that has seen enough, as `head` has, ends the command quietly."""
-    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    with writing("standard output"):
-        yield pipe
-        pipe.flush()
 
 
 def write_to_pipe(table: pl.DataFrame, pipe: BinaryIO) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import os
 import secrets
+import signal
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -72,3 +73,12 @@ def _exchange(first: Path, second: Path) -> None:
         aside = second.rename(second.with_name(f"{second.name}.{secrets.token_hex(4)}.old"))
         first.rename(second)
         aside.rename(first)
+
+
+@contextmanager
+def to_pipe(pipe: BinaryIO) -> Iterator[BinaryIO]:
+    """A reader that has seen enough, as `head` has, ends the command quietly."""
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    with writing("standard output"):
+        yield pipe
+        pipe.flush()

@@ -12,10 +12,9 @@ import polars as pl
 from ..errors import InputError, check_choice
 from ..execution.report import Report
 from ..formats.encoders import Encoder
-from ..formats.one_table import to_pipe
 from ..io.kept_folder import KeptFolder
 from ..io.locks import exclusive
-from ..io.output import check_destination, whole_file
+from ..io.output import check_destination, to_pipe, whole_file
 from ..io.parts import RECEIPTS
 from ..io.paths import PathLike, locate
 from ..io.receipts import load_receipts

@@ -18,7 +18,7 @@ from ..io.kinds import SYNONYMS, format_by_opening
 from ..io.local import LocalPath, sync
 from ..io.location import Location
 from ..io.manifests import sealed, unsealed
-from ..io.output import check_destination, whole_file, writing
+from ..io.output import check_destination, to_pipe, whole_file, writing
 from ..io.pages import Pages, PageWriter, Window
 from ..io.paths import PathLike, locate, shown
 from ..io.records import read_splits, whole_records
@@ -73,6 +73,7 @@ __all__ = [
     "sheet_as_text",
     "shown",
     "sync",
+    "to_pipe",
     "unsealed",
     "warn_of_skipped",
     "whole_file",

@@ -41,11 +41,10 @@ def run(
     checkpoint_every: Annotated[int | None, typer.Option(min=1, help="Supersteps. By default spaced by time.")] = None,
 ) -> None:
     """Run an algorithm or your own program. A terminal gets the top rows, and a pipe gets all as CSV."""
-    from mapreduce.toolkit.writing import encoder_for, write_table, write_to_pipe
-
     from ..display.figures import check_picture
     from ..graph.public import data_of
-    from ..results.result import check_output, cost_of, table_of, write_result
+    from ..results.result import check_output, cost_of, write_result
+    from .piping import write_to_pipe
 
     started, texts = time.perf_counter(), parameters.split_pairs(param or [])
     stdout = reserve_stdout()
@@ -54,8 +53,12 @@ def run(
     inputs = [name for name in (graph, reading.vertices, values, program.rpartition(":")[0]) if name]
     is_measure = program == "modularity"
     inputs += texts["communities"] if is_measure else []
+    if is_measure:
+        import polars as pl
+
+        from mapreduce.toolkit import writing
     if output not in (None, "-"):
-        (encoder_for if is_measure else check_output)(output, inputs)
+        (writing.encoder_for if is_measure else check_output)(output, inputs)
     if output_graph is not None:
         _check_graph_file(output_graph, inputs)
     if plot is not None:
@@ -74,11 +77,11 @@ def run(
     if values is not None:
         options["values"] = _read_values(values, loaded, reading.execution)
     if is_measure:
-        import polars as pl
-
         params["communities"] = _read_values(texts["communities"][-1], loaded, reading.execution)
         table = pl.DataFrame({program: [launch(loaded, params, options)]})
-        return write_to_pipe(table, stdout) if output in (None, "-") else write_table(table, output, inputs)
+        if output in (None, "-"):
+            return writing.write_to_pipe(table, stdout)
+        return writing.write_table(table, output, inputs)
     result = launch(loaded, params, options)
     if watch:
         print(result.trace, file=sys.stderr)
@@ -91,7 +94,7 @@ def run(
     elif stdout.isatty() and output is None:
         _show(result, stdout)
     else:
-        write_to_pipe(table_of(result), stdout)
+        write_to_pipe(result, stdout)
     ending = "reached the limit of" if result.ending == "limit" else f"{result.ending} after"
     if (crossed := cost_of(result).bytes_to_nodes) is not None and len(crossed):
         print(f"{crossed.sum() // len(crossed):,} bytes between nodes in a superstep, on average", file=sys.stderr)

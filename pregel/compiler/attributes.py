@@ -12,6 +12,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from .emitter import Emitter
+from .primitives import with_fields
 from .runtime import constants, numbers, tuples
 from .types import ATOMS, Const
 from .values import Value, class_of, constant, describe, is_native, is_tuple, product, python
@@ -87,7 +88,7 @@ def get(em: Emitter, name: str, owner: Value) -> Value:
 def _of_native(em: Emitter, name: str, owner: Value) -> Value:
     cls = class_of(owner)
     hidden = name.startswith("_") and not em.in_native_code
-    fields = [field.name for field in dataclasses.fields(cls)]
+    fields = [field.name for field in dataclasses.fields(with_fields(cls))]
     if name in fields and not hidden:
         return owner.data[fields.index(name)]
     member = MISSING if hidden else inspect.getattr_static(cls, name, MISSING)

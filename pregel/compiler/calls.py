@@ -15,7 +15,7 @@ from .bytecode import Routine
 from .emitter import Emitter
 from .interpreter import Activation, Function
 from .lowering import LOWERINGS
-from .primitives import Native
+from .primitives import Native, with_fields
 from .runtime import REPLACEMENTS
 from .types import Const, Product
 from .values import UNBOUND, Value, class_of, constant, describe, is_record, known, product, python
@@ -85,7 +85,7 @@ def _source_of_chance(target: Any) -> str | None:
 
 
 def _construct(em: Emitter, cls: Any, arguments: list[Value], keywords: dict[str, Value]) -> Value:
-    declared = signature(cls)
+    declared = signature(with_fields(cls) if issubclass(cls, Native) else cls)
     try:
         given = declared.bind(*arguments, **keywords).arguments
     except TypeError:

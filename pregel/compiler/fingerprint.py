@@ -26,10 +26,10 @@ PACKAGES = os.path.dirname(os.path.dirname(__file__)), os.path.dirname(mapreduce
 def _own_source() -> bytes:
     """Native code, the constants that it imports and the compiler itself are covered once, as text."""
     digest = xxhash.xxh3_128(f"{sys.version} {np.__version__}".encode())
-    walks = (entry for package in PACKAGES for entry in os.walk(package, followlinks=True))
-    for path in sorted(os.path.join(folder, name) for folder, _, names in walks for name in names):
-        if path.endswith(".py"):
-            with open(path, "rb", buffering=0) as file:
+    for folder, below, names in (entry for package in PACKAGES for entry in os.walk(package, followlinks=True)):
+        below[:] = sorted(set(below) - {"__pycache__"})
+        for name in sorted(name for name in names if name.endswith(".py")):
+            with open(f"{folder}/{name}", "rb", buffering=0) as file:
                 digest.update(file.read())
     return digest.digest()
 

@@ -6,9 +6,10 @@ not checked, and `a[i:]` moves it. A test on a constant is settled while compili
 serves every type. The functions below have no body: `lowering` emits their code.
 """
 
+import functools
 import math
 from dataclasses import dataclass
-from typing import Any, ClassVar, NoReturn, dataclass_transform
+from typing import Any, ClassVar, NoReturn, Self, dataclass_transform
 
 import numpy as np
 
@@ -28,8 +29,16 @@ class Native:
 
     _stands_for: ClassVar[type | None] = None  # what the same value is in Python mode
 
-    def __init_subclass__(cls) -> None:
-        dataclass(eq=False, repr=False)(cls)
+    def __new__(cls, *arguments: Any, **keywords: Any) -> Self:
+        return object.__new__(with_fields(cls))  # type: ignore[arg-type]
+
+
+@functools.cache
+def with_fields(cls: Any) -> Any:
+    """A `Native` class, made a dataclass. A run from cached code needs few, and each takes a while."""
+    for base in reversed(cls.__mro__[1 : cls.__mro__.index(Native)]):
+        with_fields(base)
+    return dataclass(eq=False, repr=False)(cls)
 
 
 @dataclass(frozen=True)

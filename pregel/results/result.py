@@ -16,7 +16,7 @@ from mapreduce.toolkit.imports import require
 
 from ..display.notebooks import html_table
 from ..graph.public import Graph, data_of
-from ..model.schema import Schema
+from ..model.schema import Id, Schema
 from .column import Column, OnNodes
 from .statistics import Cost, Superstep
 from .trace import Trace
@@ -383,6 +383,15 @@ def named(
 def table_of(result: Result) -> pl.DataFrame:
     """As a file holds it."""
     return result._column.to_storable(result._data.ids)
+
+
+def number_columns(result: Result) -> dict[str, list[Any]] | None:
+    """The same table without Polars, if it is of integer ids and one column of numbers or ids."""
+    column, ids = result._column, result._data.ids
+    if ids.is_text or not (isinstance(column.schema, Schema) and column.schema.cls in (int, float, Id)):
+        return None
+    values = column.to_dict(ids)
+    return {"id": list(values), column.name: list(values.values())}
 
 
 def preview(result: Result) -> tuple[list[str], list[Any], str]:
