@@ -1,24 +1,46 @@
-"""Parses a split of a CSV or TSV file into columns of text, a block of whole records at a time."""
+"""Parses a split of a CSV or TSV file into columns, a block of whole records at a time."""
 
 from __future__ import annotations
 
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import polars as pl
 
 from ..io.dialect import BARE_FIELDS, BLANKS, long_fields
 from ..io.records import Scan, quote_scanner, quoted_field, whole_records
-from ..io.splits import BadLine, Split
+from ..io.splits import BadLine, Split, count_lines
+from ..operators.conversion import nulls
+from . import csv_plain
 from .csv_layout import Layout
 from .reader import SKIP_ADVICE, bad_rows
+from .text_types import cast_to
 
 
 def scanner(layout: Layout) -> Scan[None]:
-    return quote_scanner(layout.separator, layout.padded)
+    carefully = quote_scanner(layout.separator, layout.padded)
+
+    def scan(text: bytes) -> tuple[int, int, None]:
+        is_whole = b'"' in text and csv_plain.is_usual(layout) and csv_plain.has_whole_records(text, layout.separator)
+        return (len(text), count_lines(text), None) if is_whole else carefully(text)
+
+    return scan
+
+
+def typed_as(
+    frame: pl.DataFrame, types: Mapping[str, pl.DataType], layout: Layout
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """These columns of what a block gave: as they were, and cast. A value that does not fit becomes null."""
+    given, typed = {}, {}
+    for name, dtype in types.items():
+        column = frame[name] if name in frame else nulls(name, pl.String, len(frame))
+        if layout.separator == ";" and column.dtype == pl.String and (dtype.is_float() or dtype.is_decimal()):
+            column = column.str.replace(",", ".", literal=True)
+        given[name], typed[name] = column, cast_to(column, dtype)
+    return pl.DataFrame(given), pl.DataFrame(typed)
 
 
 def blocks(split: Split, layout: Layout, size: int) -> Iterator[Block]:
@@ -50,6 +72,13 @@ class Block:
         self._data = data
         self._wrong_widths: list[int] = []
         self._kept: pl.Series | None = None  # the positions of the rows that are not empty, if any is
+
+    def parse_plain(self, types: Mapping[str, pl.DataType], short: frozenset[str] = frozenset()) -> pl.DataFrame | None:
+        return csv_plain.parse(self._data, self._layout, types, short)
+
+    @property
+    def has_bad_rows(self) -> bool:
+        return bool(self._wrong_widths)
 
     def parse(self, columns: dict[str, int], skip: bool, keep_empty_rows: bool = True) -> pl.DataFrame:
         """The columns at these positions, under these names."""

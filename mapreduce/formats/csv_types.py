@@ -1,21 +1,25 @@
-"""The first pass over a CSV or TSV file: the type of each column, and what reading it will leave out."""
+"""The first pass over a CSV or TSV file: the type of each column, what will be left out, and the rows if they fit."""
 
 from __future__ import annotations
 
 import itertools
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import polars as pl
 
-from ..errors import brief, warn
+from ..errors import InputError, brief, warn
+from ..io.records import CutInsideQuotes
 from ..io.splits import BadLine, Split
 from ..operators.conversion import nulls
-from .csv_blocks import Block, blocks
+from ..shuffle.spills import Chunk, Spill
+from .csv_blocks import Block, blocks, typed_as
 from .csv_layout import Layout
 from .number_marks import Doubt, doubts, has_a_number
-from .reader import Options
+from .reader import Options, size_of
 from .text_types import CANDIDATES, DECIMAL_COMMA, best_type, possible_types
 
+FIRST_BYTES = 1 << 12  # of a split, whose types are tried on the rest
 BLANK_LINE = 'a blank line is left out, though with one column it could be a null\nWrite a null as "".'
 
 
@@ -27,31 +31,83 @@ class Findings:
     doubts: dict[tuple[str, Doubt], BadLine | None]  # those that may hold for a column, with any first cause
     left_out: dict[str, BadLine] = field(default_factory=dict)  # the first of each kind
     with_numbers: set[str] = field(default_factory=set)  # of the columns in doubt
+    kept: list[Chunk] | None = field(default_factory=list)  # a frame for each block, unless any was not kept
+    kept_types: set[tuple[str, pl.DataType]] = field(default_factory=set)
+
+    def kept_for(self, empty: pl.DataFrame) -> list[Chunk] | None:
+        """If reading the split again with these types would give the same values."""
+        harmless = pl.Int64(), pl.Float64()
+        pairs = ((own, empty[name].dtype) for name, own in self.kept_types)
+        return self.kept if all(own in (final, pl.Null) or (own, final) == harmless for own, final in pairs) else None
 
 
-def examine(split: Split, layout: Layout, names: list[str], size: int, options: Options) -> Findings:
-    candidates = [*CANDIDATES, *[DECIMAL_COMMA] * (layout.separator == ";")]
-    unknown = [name for name in names if name not in (options.schema or {})]
+def examine(split: Split, layout: Layout, names: list[str], size: int, options: Options, room: float) -> Findings:
+    """For each byte of the split, `room` bytes of typed rows may be kept."""
+    given, candidates = options.schema or {}, [*CANDIDATES, *[DECIMAL_COMMA] * (layout.separator == ";")]
+    unknown = [name for name in names if name not in given]
     pairs = itertools.product(unknown, doubts(layout.separator == ";"))
-    found = Findings(dict.fromkeys(unknown, candidates), dict.fromkeys(pairs))
+    found, spill = Findings(dict.fromkeys(unknown, candidates), dict.fromkeys(pairs)), Spill(None)
     unnamed = {f"\0{at}": at for at, name in enumerate(layout.names) if not name}  # no text file has such a name
     blank: tuple[int, bool] | None = None
-    for block in blocks(split, layout, size):
+
+    def as_text(block: Block) -> pl.DataFrame:
         frame = block.parse(layout.positions(names) | unnamed, options.skip_bad_rows)
         frame = frame.with_columns(nulls(name, pl.String, len(frame)) for name in names if name not in frame)
         found.possible = {name: possible_types(frame[name], types) for name, types in found.possible.items()}
+        return frame
+
+    def types() -> dict[str, pl.DataType]:
+        return {name: given[name] if name in given else best_type(found.possible[name]) for name in names}
+
+    if size_of(split) > 8 * FIRST_BYTES:
+        with suppress(BadLine, InputError, CutInsideQuotes):  # which the blocks below meet in their order
+            for block in itertools.islice(blocks(split, layout, FIRST_BYTES), 1):
+                as_text(block)
+    for block in blocks(split, layout, size):
+        short = frozenset(name for name, own in found.possible.items() if own[:2] == [pl.Int64(), pl.Float64()])
+        is_settled = all(key in found.left_out for key in unnamed) and _needs_no_text(found)
+        if not is_settled or (frame := block.parse_plain(types(), short)) is None:
+            frame = as_text(block)
         _look_for_marks(found, block, frame)
-        for key, at in unnamed.items():
-            if key not in found.left_out and frame[key].null_count() < len(frame):
-                for row in (frame[key].str.strip_chars() != "").arg_true()[:1]:
-                    advice = f'To read it, give it a name, or pass schema={{"column_{at}": str}}.'
-                    reason = f"a column with no name is left out, though it holds {brief(frame[row, key])}"
-                    found.left_out[key] = BadLine(block.line_of(row), f"{reason}\n{advice}")
+        _look_for_values(found, block, frame, unnamed)
         if len(layout.names) == 1 and not layout.blank_is_null:
             blank = (blank[0], True) if blank else block.first_blank_line()
+        if found.kept is not None:
+            has_room = room * size_of(split) > spill.size + len(frame) * len(names) * 8
+            _keep(found, spill, *typed_as(frame, types(), layout), has_room and not block.has_bad_rows, layout)
     if blank and (blank[1] or split.stop is not None):
         found.left_out["blank"] = BadLine(blank[0], BLANK_LINE)
     return found
+
+
+def _needs_no_text(found: Findings) -> bool:
+    """Whether values that are spelled as the best types are would change no finding."""
+    if any(DECIMAL_COMMA in own and own[0] not in (pl.Null, pl.Int64) for own in found.possible.values()):
+        return False
+    return all(not (own := found.possible[name]) or set(own) & set(doubt.unless) for name, doubt in found.doubts)
+
+
+def _keep(found: Findings, spill: Spill, text: pl.DataFrame, typed: pl.DataFrame, may: bool, layout: Layout) -> None:
+    """Not if the second pass has a row to refuse, to count or to leave out."""
+    assert found.kept is not None
+    counts = [column.null_count() for column in typed]
+    may_be_empty = not layout.has_null_rows and len(layout.names) > 1 and all(counts)
+    if may_be_empty and typed.select(pl.all_horizontal(pl.all().is_null()).any()).item():
+        may = False
+    if may and counts == [column.null_count() for column in text]:
+        found.kept.append(spill.write(typed))
+        found.kept_types.update(typed.schema.items())
+    else:
+        found.kept = None
+
+
+def _look_for_values(found: Findings, block: Block, frame: pl.DataFrame, unnamed: dict[str, int]) -> None:
+    for key, at in unnamed.items():
+        if key not in found.left_out and frame[key].null_count() < len(frame):
+            for row in (frame[key].str.strip_chars() != "").arg_true()[:1]:
+                advice = f'To read it, give it a name, or pass schema={{"column_{at}": str}}.'
+                reason = f"a column with no name is left out, though it holds {brief(frame[row, key])}"
+                found.left_out[key] = BadLine(block.line_of(row), f"{reason}\n{advice}")
 
 
 def _look_for_marks(found: Findings, block: Block, frame: pl.DataFrame) -> None:

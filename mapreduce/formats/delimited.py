@@ -1,4 +1,8 @@
-"""CSV and TSV. A first pass finds each column's type, and proves that every split starts at a record."""
+"""CSV and TSV. A first pass finds each column's type, and proves that every split starts at a record.
+
+It keeps the typed rows too, as far as the budget allows. A split is read again only if they were not kept, or if other
+splits have changed a type.
+"""
 
 from __future__ import annotations
 
@@ -12,26 +16,27 @@ from ..io.records import read_splits
 from ..io.sources import Source
 from ..io.splits import BLOCK, BadLine, Split
 from ..operators.frames import Frames, conform
-from .csv_blocks import blocks, scanner
+from ..shuffle.spills import Chunk
+from .csv_blocks import blocks, scanner, typed_as
 from .csv_layout import Layout, find_layout
-from .csv_types import examine, settle_types
+from .csv_types import Findings, examine, settle_types
 from .reader import Format, Options, Piece, Request, all_columns, size_of
-from .text_types import cast_to, refuse_casts
+from .text_types import refuse_casts
 
 
 def _read(split: Split, layout: Layout, empty: pl.DataFrame, size: int, options: Options) -> Frames:
     columns, skip = layout.positions(empty.columns), options.skip_bad_rows
-    as_text = pl.DataFrame(schema=dict.fromkeys(empty.columns, pl.String))
     try:
         for block in blocks(split, layout, size):
-            text = conform(block.parse(columns, skip, layout.has_null_rows), as_text)
-            if layout.separator == ";":
-                floats = [name for name, dtype in empty.schema.items() if dtype.is_float() or dtype.is_decimal()]
-                text = text.with_columns(text[name].str.replace(",", ".", literal=True) for name in floats)
-            typed = pl.DataFrame([cast_to(text[name], dtype) for name, dtype in empty.schema.items()])
-            yield refuse_casts(split, text, typed, block.line_of, skip)
+            frame = block.parse_plain(empty.schema)
+            frame = block.parse(columns, skip, layout.has_null_rows) if frame is None else frame
+            yield refuse_casts(split, *typed_as(frame, empty.schema, layout), block.line_of, skip)
     except BadLine as fault:
         raise split.locate(fault) from None
+
+
+def _load(chunks: list[Chunk], empty: pl.DataFrame) -> Frames:
+    return (conform(chunk.load(), empty) for chunk in chunks)
 
 
 class Delimited(Format):
@@ -55,12 +60,17 @@ class Delimited(Format):
 
     def open(self, request: Request) -> tuple[pl.DataFrame, list[Piece]]:
         names, size = request.choose(self.columns()), min(request.budget.batch // 2, 4 * BLOCK)
-        first_pass = partial(examine, names=names, size=size, options=self.options)
+        room = request.may_keep / max(sum(source.expanded_size for source in self._layouts), 1)
+        first_pass = partial(examine, names=names, size=size, options=self.options, room=room)
         run = partial(request.run_stage, "find types")
         found = list(read_splits(list(self._layouts.items()), request.split_size, first_pass, scanner, run))
         empty = settle_types(names, [(split, findings) for split, _, findings in found], self.options)
-        read, share = partial(_read, empty=empty, size=size, options=self.options), len(self.columns())
-        return empty, [
-            Piece(split.source, partial(read, split, layout), 2 * size_of(split) * len(names) // share)
-            for split, layout, _ in found
-        ]
+        share = len(self.columns())
+
+        def piece(split: Split, layout: Layout, findings: Findings) -> Piece:
+            weight, kept = 2 * size_of(split) * len(names) // share, findings.kept_for(empty)
+            if kept is None:
+                return Piece(split.source, partial(_read, split, layout, empty, size, self.options), weight)
+            return Piece(split.source, partial(_load, kept, empty), weight, is_kept=True)
+
+        return empty, [piece(*each) for each in found]

@@ -42,6 +42,7 @@ class Request:
     budget: Budget
     run_stage: Callable[[str, Callable[..., Any], list[tuple[Any, ...]]], list[Any]]  # for a first pass
     keys: Sequence[KeyFilter] = ()  # likewise
+    may_keep: int = 0  # the bytes that a first pass may hold for the second, on all workers together
 
     def choose(self, names: Sequence[str]) -> list[str]:
         """Never none, so that the rows can still be counted."""
@@ -54,6 +55,7 @@ class Piece(NamedTuple):
     source: Source
     read: Callable[[], Iterator[Any]]
     size: int  # in memory, roughly
+    is_kept: bool = False  # a first pass has stored its rows
 
 
 class Format(ABC):

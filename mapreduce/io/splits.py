@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from ..errors import InputError, printable, warn
 from .sources import Source
 
@@ -102,7 +104,8 @@ def warn_of_skipped(count: int, first: InputError) -> None:
 
 def count_lines(text: bytes) -> int:
     """How many line ends there are, of any kind."""
-    return text.count(b"\n") + (b"\r" in text and text.count(b"\r") - text.count(b"\r\n"))
+    feeds = int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))  # several times as fast as `count`
+    return feeds + (b"\r" in text and text.count(b"\r") - text.count(b"\r\n"))
 
 
 def fault_in(block: bytes) -> tuple[int, str] | None:

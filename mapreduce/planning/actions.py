@@ -60,7 +60,10 @@ def run(node: nodes.Node, options: Mapping[str, Any]) -> Results:
 def to_polars(node: nodes.Node, options: Mapping[str, Any]) -> pl.DataFrame:
     def gather(planner: Planner) -> pl.DataFrame:
         flow = planner.result()
-        flow = planner.job.store(flow, "collect") if flow.is_table else planner.as_table(flow)
+        if all(task.is_at_hand for task in flow.tasks) and flow.is_table:
+            planner.job.check_inputs()
+        else:
+            flow = planner.job.store(flow, "collect") if flow.is_table else planner.as_table(flow)
         planner.job.report()
         return pl.concat(itertools.chain.from_iterable(task() for task in flow.tasks), rechunk=False)
 

@@ -34,6 +34,7 @@ def in_own_words() -> Iterator[None]:
 class Task:
     source: Callable[[], Iterator[Batch]]
     steps: tuple[Step, ...] = ()
+    is_at_hand: bool = False  # it only loads what a reader's first pass has stored
 
     def __call__(self) -> Iterator[Batch]:
         batches = self.source()

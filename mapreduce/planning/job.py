@@ -114,6 +114,11 @@ class Job:
         """How many rows the last stage gave."""
         return self._stages[-1].rows_out if self._stages else 0
 
+    @property
+    def may_keep(self) -> int:
+        """The bytes of one stage's output that may stay in shared memory."""
+        return 0 if self.explaining else self.budget.memory * self.execution.pool.size // 4
+
     def explain(self, reason: str) -> None:
         self.explanation.append(f"  {reason}")
 
@@ -143,13 +148,12 @@ class Job:
         self.explanation.append(f"stage {self._count}, {count} task{'s' * (count != 1)}: {name}")
         if self.explaining:
             return []
-        allowance = self.budget.memory * self.execution.pool.size // 4 // count
+        allowance = self.may_keep // count
         sinks = sink if isinstance(sink, list) else [sink] * count
         common = self.budget.scratch, allowance, self.side_files is not None
         tasks = [(task, own, *common) for task, own in zip(flow.tasks, sinks, strict=True)]
         outcomes = run_stage(self.execution, f"stage {self._count}", _run_task, tasks, name)
-        for found in self.inputs:
-            found.check()
+        self.check_inputs()
         results, measured, sizes = zip(*outcomes, strict=True)
         for metrics in measured:
             self._total.counters.update(metrics.counters)
@@ -162,6 +166,11 @@ class Job:
         seconds = time.perf_counter() - started
         self._stages.append(Stage(name, count, sum(rows_in), rows_out, max(rows_in), *moved, seconds))
         return list(results)
+
+    def check_inputs(self) -> None:
+        """That none was replaced while it was read."""
+        for found in self.inputs:
+            found.check()
 
     def after(self, chunks: list[list[Chunk]], flow: Flow) -> Flow:
         """The flow that reads what the last stage wrote."""

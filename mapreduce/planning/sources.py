@@ -63,7 +63,7 @@ def scan(job: Job, files: Files, columns: set[str] | None, given: Conditions) ->
     """Also gives the conditions that the reader has left."""
     filters, keys = given.filters, sorted(given.keys, key=lambda own: own.share)
     size = _split_size(sum(source.expanded_size for source in files.sources))
-    empty, pieces = files.open(Request(columns, filters, size, job.budget, job.inspect, keys))
+    empty, pieces = files.open(Request(columns, filters, size, job.budget, job.inspect, keys, job.may_keep))
     total, manifest = sum(piece.size for piece in pieces), files.manifest
     label = f"read {files.sources[0].name if len(files.sources) == 1 else f'{len(files.sources)} files'}"
     if empty is not None and len(empty.columns) < len(files.columns() or ()):
@@ -77,7 +77,8 @@ def scan(job: Job, files: Files, columns: set[str] | None, given: Conditions) ->
         layout = {"keys": (manifest.key,), "partitioner": ByBucket(len(groups), (manifest.key,)), "is_sorted": True}
     tasks = [
         Task(
-            partial(_read_pieces, [(piece.source.location or piece.source.name, piece.read) for piece in group], empty)
+            partial(_read_pieces, [(piece.source.location or piece.source.name, piece.read) for piece in group], empty),
+            is_at_hand=all(piece.is_kept for piece in group),
         )
         for group in groups
     ]
