@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -276,12 +277,10 @@ def _growth(source: Source, parts: list[Part]) -> float:
 
 
 def _groups(parts: list[Part], size: int) -> Iterator[range]:
-    start = held = 0
-    for stop, part in enumerate(parts, 1):
-        held += part.size
-        if held >= size or stop == len(parts):
-            yield range(start, stop)
-            start, held = stop, 0
+    """Each ends as near as it can to a multiple of the size, so that their number follows from the total."""
+    middles = np.cumsum([part.size for part in parts]) - [part.size / 2 for part in parts]
+    starts = np.flatnonzero(np.diff(middles // max(size, 1), prepend=-1)).tolist()
+    return itertools.starmap(range, itertools.pairwise([*starts, len(parts)]))
 
 
 class Parquet(Columnar):

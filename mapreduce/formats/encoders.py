@@ -128,7 +128,7 @@ class Encoder:
         for batch in itertools.chain([first], batches):
             file.write(self.encode(batch))
 
-    def piece(self, frame: pl.DataFrame) -> tuple[bytes, bytes]:
+    def piece(self, frame: pl.DataFrame) -> tuple[memoryview, bytes]:
         """Of one Parquet file."""
         try:
             return encode_piece(storable(frame, "parquet"), self.compression or INNER_COMPRESSIONS["parquet"][0])

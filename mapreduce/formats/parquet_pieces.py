@@ -12,6 +12,8 @@ from typing import Any, BinaryIO
 
 import polars as pl
 
+from ..io.local import start_syncing
+
 MAGIC = b"PAR1"
 TRUE, FALSE, BYTE, I16, I32, I64, DOUBLE, BINARY, LIST, SET, MAP, STRUCT = range(1, 13)
 Struct = dict[int, tuple[int, Any]]  # each field's type and value, by its number
@@ -68,25 +70,26 @@ def _spelled(kind: int, value: Any) -> bytes:
     return b"".join(parts) + b"\0"
 
 
-def encode_piece(frame: pl.DataFrame, compression: Any) -> tuple[bytes, bytes]:
+def encode_piece(frame: pl.DataFrame, compression: Any) -> tuple[memoryview, bytes]:
     """Its pages, and its footer."""
     file = io.BytesIO()
     frame.write_parquet(file, compression=compression, row_group_size=max(len(frame), 1))
     whole = file.getbuffer()
     start = len(whole) - 8 - int.from_bytes(whole[-8:-4], "little")
-    return bytes(whole[len(MAGIC) : start]), bytes(whole[start:-8])
+    return whole[len(MAGIC) : start], bytes(whole[start:-8])
 
 
 def _move(fields: Struct, offsets: Iterable[int], shift: int) -> None:
     fields.update({at: (I64, fields[at][1] + shift) for at in offsets if at in fields and fields[at][1]})
 
 
-def join_pieces(pieces: Iterable[tuple[bytes, bytes]], file: BinaryIO) -> None:
+def join_pieces(pieces: Iterable[tuple[memoryview, bytes]], file: BinaryIO) -> None:
     """There must be at least one."""
     file.write(MAGIC)
     groups, rows, shift = [], 0, 0
     for pages, footer in pieces:
         file.write(pages)
+        start_syncing(file)
         facts = _read(STRUCT, io.BytesIO(footer))
         for group in facts[ROW_GROUPS][1][1]:
             group.pop(ORDINAL, None)

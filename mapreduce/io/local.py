@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import os
 import stat
 from collections.abc import Iterator
@@ -14,6 +15,8 @@ from typing import Any, BinaryIO
 from ..errors import InputError
 from .location import Entries, Location
 from .scratch import clear_abandoned, lock, new_name
+
+START_WRITING = 2  # for sync_file_range
 
 
 @dataclass(frozen=True, init=False)
@@ -105,6 +108,13 @@ class LocalPath(Location):
     def replace_whole(self, durable: bool = True) -> AbstractContextManager[BinaryIO]:
         is_stream = os.path.exists(self.local) and not os.path.isfile(self.local)  # a pipe or a device
         return open(self.local, "wb") if is_stream else _replacing(self.local.resolve(), durable)
+
+
+def start_syncing(file: BinaryIO) -> None:
+    """Have the disk take what is written so far, while more is. The sync at the end then has little left to do."""
+    if call := getattr(ctypes.CDLL(None), "sync_file_range", None):
+        with suppress(OSError, AttributeError):
+            call(file.fileno(), ctypes.c_int64(0), ctypes.c_int64(0), START_WRITING)
 
 
 def sync(path: Path | str) -> None:

@@ -55,14 +55,17 @@ def reduce(frame: pl.DataFrame, key: str, merges: Sequence[tuple[str, str]]) -> 
     if not span:
         return None
     (low, size), start = span, {"sum": 0, "min": 2**63 - 1, "max": -(2**63)}
-    places, seen = frame[key].to_numpy() - low, np.zeros(size, bool)
-    seen[places] = True
-    present = np.flatnonzero(seen)
+    places = frame[key].to_numpy() - low if low else frame[key].to_numpy()
+    counts = np.bincount(places, minlength=size)
+    present = np.flatnonzero(counts)
     columns = {key: present + low}
     for name, how in merges:
-        values = frame[name].to_numpy()
-        table = np.full(size, start[how], values.dtype)
-        with np.errstate(all="ignore"):
-            FOLDS[how].at(table, places, values)
+        column = frame[name]
+        if how == "sum" and column.dtype == pl.Int64 and column[0] == column[-1] == 1 == column.min() == column.max():
+            table = counts
+        else:
+            table = np.full(size, start[how], column.dtype.to_python())
+            with np.errstate(all="ignore"):
+                FOLDS[how].at(table, places, column.to_numpy())
         columns[name] = table[present]
     return pl.DataFrame(columns)

@@ -69,6 +69,10 @@ def sliced(frame: pl.DataFrame, size: int) -> Frames:
         yield frame.slice(start, rows)
 
 
+def in_equal_slices(frame: pl.DataFrame, most_rows: int) -> Frames:
+    return frame.iter_slices(-(-len(frame) // -(-len(frame) // most_rows)))
+
+
 def keep_columns(names: Sequence[str], frames: Frames) -> Frames:
     return (frame_of(frame[name] for name in names) for frame in frames)
 

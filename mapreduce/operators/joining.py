@@ -21,6 +21,7 @@ from .rewriting import named
 from .sorting import Order, sort
 
 Input = Callable[[], Frames]
+FEWEST_TO_NARROW = 1 << 13  # rows
 MIRRORED = {"inner": "inner", "left": "right", "right": "left", "full": "full", "cross": "cross"}
 
 
@@ -79,6 +80,7 @@ def _in_memory(left: pl.DataFrame, right: pl.DataFrame, keys: Sequence[str], how
     if unique and len(keys) == 1 and left[key := keys[0]].dtype == pl.Int64:
         import pyarrow.compute
 
+        right = _within_reach(right, left[key])
         # The commonest join is a look-up, and as one it takes a third of the time.
         if (places := dense.positions(left[key], right[key])) is None:
             places = pl.Series(pyarrow.compute.index_in(left[key].to_arrow(), right[key].to_arrow(), skip_nulls=True))
@@ -89,6 +91,14 @@ def _in_memory(left: pl.DataFrame, right: pl.DataFrame, keys: Sequence[str], how
         return left.hstack([column.gather(places) for column in right if column.name != key])
     order: Any = "left" if unique else "left_right"
     return left.lazy().join(right.lazy(), list(map(named, keys)), how, maintain_order=order).collect(engine="in-memory")
+
+
+def _within_reach(right: pl.DataFrame, keys: pl.Series) -> pl.DataFrame:
+    """Files are often in the order of a key. A batch then needs a table of only a small part of the other side."""
+    if len(right) < FEWEST_TO_NARROW or keys.null_count() == len(keys):
+        return right
+    is_near = right[keys.name].is_between(keys.min(), keys.max())
+    return right.filter(is_near) if 2 * is_near.sum() < len(right) else right
 
 
 def _bounded(left: pl.DataFrame, counts: pl.DataFrame, most_rows: int) -> Frames:

@@ -46,10 +46,14 @@ class KeyFilter:
     def test(self) -> Callable[[pl.Series], pl.Series]:
         if self.bits is None:
             return lambda keys: keys.cast(pl.Int64).is_between(self.low, self.high)
-        bits = self.bits.load().to_series()
-        if self.is_hashed or len(bits) > FEWEST_BITS:
+        import pyarrow as pa
+
+        packed = self.bits.load()
+        if self.is_hashed or 8 * len(packed) > FEWEST_BITS:
+            bits = pl.Series(pa.BooleanArray.from_buffers(pa.bool_(), 8 * len(packed), [None, pa.py_buffer(packed)]))
             return lambda keys: bits.gather(_slots(keys, self, len(bits)))
-        flags, before = bits.to_numpy(), (self.low or 0) - 1  # a byte for each is three times as fast
+        before = (self.low or 0) - 1
+        flags = np.unpackbits(np.frombuffer(packed, np.uint8), bitorder="little").view(bool)  # three times as fast
         return lambda keys: pl.Series(
             flags.take(keys.cast(pl.Int64).fill_null(before).to_numpy() - before, mode="clip")
         )
@@ -82,7 +86,7 @@ def filters_of(
     found, spill = [], Spill(scratch, memory)
     for keys in (column.drop_nulls() for column in table):
         own = KeyFilter(keys.name, keys.dtype, is_hashed=True)
-        size = min(1 << (BITS_FOR_A_KEY * len(keys)).bit_length(), 1 << memory.bit_length() - 1, 1 << 30)
+        size = min(1 << max(BITS_FOR_A_KEY * len(keys), 8).bit_length(), 1 << memory.bit_length() - 1, 1 << 30)
         ends: Any = (keys.min(), keys.max()) if _is_small_integer(keys.dtype) and len(keys) else (0, -1)
         low, high = ends
         if low <= high:
@@ -92,7 +96,7 @@ def filters_of(
         bits[_slots(keys, own, size).to_numpy()] = True
         count = np.count_nonzero(bits)
         if own.is_hashed or count < size - 2:
-            own = replace(own, bits=spill.write(pl.DataFrame({"bit": bits})))
+            own = replace(own, bits=spill.write(np.packbits(bits, bitorder="little").tobytes()))
         found.append(own if own.is_hashed else replace(own, share=count / (size - 2)))
     return found
 

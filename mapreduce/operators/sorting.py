@@ -11,6 +11,8 @@ from ..execution.budget import FAN_IN, Budget
 from ..shuffle.spills import Chunk, Spill
 from .frames import Frames, gathered, sliced, take_within
 
+FEWEST_TO_PACK = 1 << 12
+
 
 @dataclass(frozen=True)
 class Order:
@@ -22,11 +24,42 @@ class Order:
         return cls(columns, (False,) * len(columns))
 
     def sort(self, frame: pl.DataFrame) -> pl.DataFrame:
+        if len(self.columns) == 1 and (order := _by_number(frame[self.columns[0]], self.descending[0])) is not None:
+            return frame[order]
         return frame.sort(self.columns, descending=self.descending, nulls_last=True, maintain_order=True)
 
     def permutation(self, frame: pl.DataFrame) -> np.ndarray:
         ranks = pl.arg_sort_by(self.columns, descending=self.descending, nulls_last=True, maintain_order=True)
         return frame.select(ranks).to_series().to_numpy()
+
+
+def _by_number(column: pl.Series, descending: bool) -> np.ndarray | None:
+    """Each key's leading bits and its row go in one word, since NumPy sorts words four times as fast as Polars."""
+    if len(column) < FEWEST_TO_PACK or column.null_count() or column.flags["SORTED_ASC"]:
+        return None
+    if (column := column.to_physical() if column.dtype.is_temporal() else column).dtype.is_signed_integer():
+        if column.dtype == pl.Int128:
+            return None
+        keys = column.cast(pl.Int64).to_numpy()
+    elif column.dtype == pl.Float64 and not column.is_nan().any():
+        keys = (column.to_numpy() + 0.0).view(np.int64)  # which makes -0.0 equal to 0.0
+        keys ^= keys >> 63 & 2**63 - 1
+    else:
+        return None
+    keys = ~keys if descending else keys
+    words, row_bits = (keys - keys.min()).view(np.uint64), len(keys).bit_length()
+    lost = max(int(words.max()).bit_length() + row_bits - 64, 0)
+    words >>= lost
+    words <<= row_bits
+    words |= np.arange(len(keys), dtype=np.uint32)
+    words.sort()
+    order = words.astype(np.uint32) & (1 << row_bits) - 1
+    if lost:
+        words >>= row_bits
+        is_tied = np.append(words[1:] == words[:-1], False)
+        tied = np.flatnonzero(is_tied | np.roll(is_tied, 1))
+        order[tied] = order[tied][np.argsort(keys[order[tied]], kind="stable")]
+    return order
 
 
 def sort(order: Order, budget: Budget, frames: Frames) -> Frames:

@@ -43,7 +43,9 @@ def group_by(job: Job, node: nodes.Group, flow: Flow) -> Flow:
         raise InputError(f"{brief(name)} {fault}")
     terms = [each for term in found.terms for each in _parts_of(term)]
     stems = _stems(terms)
-    operands = parse((), {stems[term.name]: pl.lit(1) if term.column is None else term.column for term in terms})
+    operands = parse(
+        (), {stems[term.name]: pl.lit(1, pl.Int64) if term.column is None else term.column for term in terms}
+    )
     if found.whole:
         flow, own_keys = reshaping.with_keys(reshaping.computed(flow, operands, True), keys)
     else:
@@ -88,7 +90,8 @@ def _partials(terms: Mapping[str, Aggregate], types: Any) -> tuple[list[pl.Expr]
     partials = []
     for stem, term in terms.items():
         if term.function == "count":
-            partials.append(pl.col(stem).is_not_null().cast(pl.Int64))
+            is_of_rows = term.column is None
+            partials.append(pl.col(stem) if is_of_rows else pl.col(stem).is_not_null().cast(pl.Int64))
         else:
             partials.append(grouping.summable(term.name, stem, types[stem]) if term.function == "sum" else pl.col(stem))
     merges = {stem: "sum" if term.function == "count" else term.function for stem, term in terms.items()}

@@ -18,7 +18,7 @@ from ..formats.parquet_pieces import join_pieces
 from ..formats.storable import storable
 from ..io.local import sync
 from ..io.parts import Manifest
-from ..operators.frames import Frames, gathered
+from ..operators.frames import Frames, gathered, in_equal_slices
 from ..operators.partitioning import ByBucket
 from ..operators.sorting import Order, sort
 from ..shuffle.spills import Batch, Chunk, Spill
@@ -27,6 +27,7 @@ from .flow import Flow
 from .folders import FolderOutput, Sink, Written
 from .job import Job
 
+ROWS_IN_A_PIECE = 1 << 17  # with more, Polars tries dictionaries that outgrow the cache
 BUCKETS = 16  # the same for every output, so that any two can be merged
 
 
@@ -43,7 +44,8 @@ def _encode(encoder: Encoder, spill: Spill, batches: Iterator[Batch]) -> list[tu
 
 
 def _encode_pieces(encoder: Encoder, spill: Spill, frames: Frames) -> list[tuple[Chunk, bytes]]:
-    pieces = map(encoder.piece, filter(len, gathered(frames, ROW_GROUP)))
+    batches = filter(len, gathered(frames, ROW_GROUP, rechunk=False))
+    pieces = (encoder.piece(each) for batch in batches for each in in_equal_slices(batch, ROWS_IN_A_PIECE))
     return [(spill.write(pages), footer) for pages, footer in pieces]
 
 
@@ -52,7 +54,8 @@ def one_file(job: Job, flow: Flow, encoder: Encoder) -> Callable[[BinaryIO], Non
     if encoder.format == "parquet" and flow.empty is not None and flow.empty.width:
         of_nothing = encoder.piece(flow.empty)
         pieces = [each for own in job.run(flow, "write parquet", partial(_encode_pieces, encoder)) for each in own]
-        return partial(join_pieces, ((pages.load(), footer) for pages, footer in pieces) if pieces else [of_nothing])
+        loaded = ((pages.read(in_place=True), footer) for pages, footer in pieces)
+        return partial(join_pieces, loaded if pieces else [of_nothing])
     if not encoder.is_text:
         stored = job.store(flow, f"write {encoder.format}")
         return partial(encoder.write, itertools.chain.from_iterable(task() for task in stored.tasks))

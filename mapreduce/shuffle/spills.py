@@ -18,6 +18,8 @@ from ..transport.segments import Blob
 Batch = Any  # a list of records, or a frame
 RECORDS, FRAME, NUMBERS, BYTES = range(4)
 UNCHECKED = 0  # in place of a checksum
+ALIGNMENT, WORTH_A_WRITE = 64, 1 << 16
+FIXED_WIDTH = {"Int32", "Int64", "UInt32", "UInt64", "Float64", "Date", "Datetime", "Decimal", "Boolean"}
 LARGEST_INLINE = 1 << 13  # such a spill is copied to every task that reads any of it
 
 
@@ -31,9 +33,9 @@ class Chunk(NamedTuple):
     rows: int
     weight: int  # the bytes that it takes in memory
 
-    def read(self) -> bytes:
+    def read(self, in_place: bool = False) -> Any:
         try:
-            return self._verified(self.blob.read(self.offset, self.size))
+            return self._verified((self.blob.window if in_place else self.blob.read)(self.offset, self.size))
         except Damaged as error:
             running.metrics.damage = str(error)
             raise
@@ -48,7 +50,7 @@ class Chunk(NamedTuple):
         return data
 
     def load(self) -> Batch:
-        data = self.read()
+        data = self.read(in_place=self.kind == NUMBERS)
         import pyarrow as pa
 
         if self.kind == RECORDS:
@@ -56,7 +58,9 @@ class Chunk(NamedTuple):
         if self.kind != BYTES:
             import polars as pl
 
-            return pl.read_ipc_stream(data) if self.kind == FRAME else pl.DataFrame(pa.ipc.open_stream(data).read_all())
+            if self.kind == FRAME:
+                return pl.read_ipc_stream(data)
+            return pl.from_arrow(pa.ipc.open_stream(pa.py_buffer(data)).read_all(), rechunk=False)
         return data
 
 
@@ -65,6 +69,27 @@ def weigh(batch: Batch) -> int:
         return len(batch) * mean_footprint(batch)
     # Polars leaves out the 16 bytes with which it refers to each text.
     return int(batch.estimated_size()) + 16 * len(batch) * sum(t.to_python() is str for t in batch.dtypes)
+
+
+class _Appender:
+    """A file for Arrow to write to. Its many small writes are made as one."""
+
+    closed = False
+
+    def __init__(self, blob: Blob) -> None:
+        self._blob, self._held, self.digest = blob, bytearray(), xxhash.xxh3_64()
+
+    def write(self, data: Any) -> None:
+        self.digest.update(data := memoryview(data).cast("B"))
+        if len(data) < WORTH_A_WRITE > len(self._held):
+            self._held += data
+        else:
+            self.flush()
+            self._blob.append(data)
+
+    def flush(self) -> None:
+        self._blob.append(self._held)
+        self._held = bytearray()
 
 
 class Spill:
@@ -82,21 +107,30 @@ class Spill:
         """Records are always compressed. For a frame that would cost more time than all else in a shuffle."""
         import pyarrow as pa
 
-        if isinstance(batch, bytes):
+        if isinstance(batch, bytes | memoryview):
             return self._append(batch, BYTES, len(batch), 0, len(batch))
         weight = weigh(batch) if weight is None else weight
         if isinstance(batch, list):
             data = pack_batch(batch)
             return self._append(pa.compress(data, "lz4", asbytes=True), RECORDS, len(data), len(batch), weight)
         is_named = batch.width and "" not in batch.columns  # from Arrow, Polars would rename such a column
-        if not compress and is_named and all(str(dtype) in ("Int64", "Float64") for dtype in batch.dtypes):
-            table, sink = batch.to_arrow(), pa.BufferOutputStream()  # Arrow copies these less often than Polars
-            with pa.ipc.new_stream(sink, table.schema) as writer:
-                writer.write_table(table)
-            return self._append(memoryview(sink.getvalue()).cast("B"), NUMBERS, 0, len(batch), weight)
+        if not compress and is_named and all(type(dtype).__name__ in FIXED_WIDTH for dtype in batch.dtypes):
+            return self._write_numbers(batch.to_arrow(), weight)
         file = io.BytesIO()
         batch.write_ipc_stream(file, compression="lz4" if compress else "uncompressed")
         return self._append(file.getbuffer(), FRAME, 0, len(batch), weight)
+
+    def _write_numbers(self, table: Any, weight: int) -> Chunk:
+        """Straight from their buffers, and aligned, so that they can be used where they lie."""
+        import pyarrow as pa
+
+        blob = self._blob_for(table.nbytes)
+        blob.append(bytes(-blob.size % ALIGNMENT))
+        start, sink = blob.size, _Appender(blob)
+        with pa.ipc.new_stream(sink, table.schema) as writer:
+            writer.write_table(table)
+        sink.flush()
+        return Chunk(blob, start, blob.size - start, sink.digest.intdigest(), NUMBERS, 0, len(table), weight)
 
     def write_rows(self, rows: Array, counts: Array) -> tuple[Blob, Array]:
         """An array in one write, as a chunk of each count: their blob, and a table of their other fields.

@@ -12,11 +12,14 @@ import pickle
 import resource
 import tempfile
 import threading
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
 from ..errors import Damaged, Error
+
+FEWEST_TO_MAP = 1 << 18  # bytes
 
 
 class _Transit(threading.local):
@@ -28,6 +31,7 @@ transit = _Transit()
 
 class Segment:
     is_remote = False
+    _mapping: Any = None  # a weak reference
 
     def __init__(self, descriptor: int, folder: str | None = None) -> None:
         self.descriptor, self.folder = descriptor, folder
@@ -103,6 +107,12 @@ class Segment:
             return bytearray()
         flags = mmap.MAP_SHARED | (getattr(mmap, "MAP_POPULATE", 0) if whole else 0)
         return mmap.mmap(self.descriptor, 0, flags, mmap.PROT_READ | (mmap.PROT_WRITE if writable else 0))
+
+    def window(self, offset: int, size: int) -> memoryview:
+        """Those that are alive share a mapping, since each one holds a descriptor."""
+        if (memory := self._mapping and self._mapping()) is None or len(memory) < offset + size:
+            self._mapping = weakref.ref(memory := self.map())
+        return memoryview(memory)[offset : offset + size]
 
 
 def pickled(value: Any) -> tuple[bytes, list[Segment]]:
@@ -203,6 +213,13 @@ class Blob:
                     return data
             return bytes(self._store.read(offset, size))
         return bytes(self._store[offset : offset + size])
+
+    def window(self, offset: int, size: int) -> Any:
+        """As `read`, but if they are many and in this machine's memory, without a copy."""
+        store = self.segment
+        if store is None or store.is_remote or store.folder or size < FEWEST_TO_MAP or store.size < offset + size:
+            return self.read(offset, size)
+        return store.window(offset, size)
 
     def view(self) -> Any:
         """All of the bytes, read-only and without a copy."""
