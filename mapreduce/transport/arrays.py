@@ -127,7 +127,7 @@ def filled_lazily(size: int, item: Any, dtype: DTypeLike) -> Array:
 
 
 def side_by_side(arrays: Sequence[SharedArray], places: Sequence[int]) -> Array:
-    """To read, with each at its place, which must be the start of a page. The last place is the end."""
+    """Each at its place, which must be the start of a page. The last place is the end. Changes are private."""
     dtype = arrays[0].dtype
     whole = np.frombuffer(mmap.mmap(-1, max(places[-1], 1) * dtype.itemsize, mmap.MAP_PRIVATE), dtype)
     for array, place in zip(arrays, places, strict=False):

@@ -101,6 +101,10 @@ class Segment:
         self.read_into(offset, buffer)
         return buffer
 
+    def draft(self) -> Any:
+        """A mapping whose changes stay in this process, and take memory only for the pages that they touch."""
+        return mmap.mmap(self.descriptor, 0, access=mmap.ACCESS_COPY)
+
     def map(self, writable: bool = False, whole: bool = False) -> Any:
         """With `whole`, every page is mapped now, which is quicker than one fault after another."""
         if not self.size:

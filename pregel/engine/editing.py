@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mapreduce.toolkit.data import SharedArray
+from mapreduce.toolkit.data import SharedArray, side_by_side
 
 from ..compiler.kernels import Kernel
 from ..compiler.primitives import Array
 from ..storage.edges import IN, OUT, Edges
-from ..storage.editing import EditableRows
+from ..storage.editing import PADDING, EditableRows
 from ..storage.partitions import Adjacency, Partition
 from .protocol import Assignment, Edits
 
@@ -38,14 +38,14 @@ class Edited(NamedTuple):
     lowest_weight: float
 
 
-def _count(starts: Array, others: Array, first: int, size: int, directed: bool, counts: Array) -> None:
+def _count(edges: Edges, first: int, size: int, directed: bool, counts: Array) -> None:
     loops = repeats = 0
     for row in range(size):
         before = -1
-        for at in range(starts[row], starts[row + 1]):
-            loops += others[at] == first + row
-            repeats += (others[at] == before) & (directed | (first + row <= before))
-            before = others[at]
+        for at in range(edges.start(row), edges.stop(row)):
+            loops += edges.others[at] == first + row
+            repeats += (edges.others[at] == before) & (directed | (first + row <= before))
+            before = edges.others[at]
     counts[LOOPS], counts[REPEATS] = loops, repeats
 
 
@@ -56,8 +56,10 @@ class EditedEdges:
         self._rows = {OUT: self._copy(part.outward)} | ({IN: self._copy(part.inward)} if job.directed else {})
 
     def _copy(self, side: Adjacency) -> EditableRows:
-        starts, *columns = (array.view() for array in side.arrays())
-        return EditableRows(starts, columns, self._weighted, self._job.folder)
+        """In memory, a page is copied only when it changes."""
+        (starts, *arrays), folder = side.arrays(), self._job.folder
+        columns = [each.view() if folder else side_by_side([each], [0, len(each) + PADDING]) for each in arrays]
+        return EditableRows(starts.view(), columns, self._weighted, folder)
 
     def edges(self, way: int) -> Edges:
         rows = self._rows.get(way, self._rows[OUT])
@@ -89,28 +91,37 @@ class EditedEdges:
         own = (columns[0] >= first) & (columns[0] < last)
         return [columns[0][own] - first, *(column[own] for column in columns[1:])]
 
-    def apply(self, edits: Edits) -> tuple[dict[int, RowEdits], int]:
-        """Gives what was done in each direction, and how many edges of the graph that removed here."""
-        done, lost = {}, 0
+    def plan(self, edits: Edits) -> int:
+        """Gives how many edges of the graph they will remove here."""
+        self._planned = {
+            way: RowEdits(*self._arcs(way, edits.cut), *self._arcs(way, edits.added, edits.weights))
+            for way in self._rows
+        }
+        rows, keys = self._planned[OUT][:2]
+        once = self._job.directed | (rows + self._job.partition.first <= keys)
+        return self._rows[OUT].count(rows[once], keys[once])
+
+    def apply(self) -> dict[int, RowEdits]:
+        """Gives what was done in each direction."""
         nulls: list[Any] = [attribute.null for attribute in self._job.edge_attributes]
-        for way, rows in self._rows.items():
-            own = done[way] = RowEdits(*self._arcs(way, edits.cut), *self._arcs(way, edits.added, edits.weights))
-            found = rows.remove(own.cut_rows, own.cut_keys)
-            if way == OUT:
-                lost = int(found[self._job.directed | (own.cut_rows + self._job.partition.first <= own.cut_keys)].sum())
+        for way, own in self._planned.items():
+            rows = self._rows[way]
+            rows.remove(own.cut_rows, own.cut_keys)
             rows.add(own.new_rows, own.new_keys, own.weights, [own.new_keys, *[own.weights] * self._weighted, *nulls])
-        return done, lost
+        return self._planned
 
     def as_partition(self) -> Edited:
         part, sides, has_edges, counts = self._job.partition, [], False, np.zeros(2, np.int64)
-        lowest = np.inf
+        Kernel(_count)(self.edges(OUT), part.first, part.last - part.first, self._job.directed, counts)
+        lowest = np.inf if self._weighted else 1.0
         for way, rows in self._rows.items():
-            starts, padded = rows.packed()
-            columns, has_edges = [column[: starts[-1]] for column in padded], has_edges | (np.diff(starts) > 0)
-            if way == OUT:
-                Kernel(_count)(starts, padded[0], part.first, part.last - part.first, self._job.directed, counts)
-                lowest = float(columns[1].min(initial=np.inf)) if self._weighted else 1.0
-            shared = (SharedArray.of(column, self._job.folder) for column in columns)
+            starts, shared = rows.packed_starts(), [SharedArray(each.dtype, self._job.folder) for each in rows.columns]
+            for piece in rows.pieces(starts):
+                for array, column in zip(shared, piece, strict=True):
+                    array.append(column)
+                if way == OUT and self._weighted:
+                    lowest = float(piece[1].min(initial=lowest))
+            has_edges = has_edges | (np.diff(starts) > 0)
             sides.append(part.outward.like(SharedArray.of(starts, self._job.folder), shared))
         new = Partition(part.first, part.last, sides[0], sides[-1])
         return Edited(new, int(counts[LOOPS]), int(counts[REPEATS]), int(np.count_nonzero(~has_edges)), lowest)

@@ -150,6 +150,14 @@ class Requests(NamedTuple):
     values: Any  # packed: one for each vertex that is added
 
 
+class DueEdits(NamedTuple):
+    """The graph as it will be, once the workers have made the edits that they have planned."""
+
+    removed: Array  # the vertices that go with them
+    num_vertices: int
+    num_edges: int
+
+
 class Edits(NamedTuple):
     """Changes to edges, as two rows of dense sources and targets each."""
 

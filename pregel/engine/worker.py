@@ -21,7 +21,7 @@ from .compiled import spares
 from .compiled.mode import CompiledMode, describe_fault
 from .editing import Edited, EditedEdges
 from .messaging.superstep import DUE, HAS_MERGES, HAS_REQUESTS, ROWS, SUPERSTEP
-from .protocol import Assignment, Edits, Outcome, Parameters, Requests
+from .protocol import Assignment, DueEdits, Edits, Outcome, Parameters, Requests
 from .python.mode import PythonMode, at_vertex
 
 
@@ -85,10 +85,18 @@ class Worker:
         return self._mode.check_master(self._master, numbers)
 
     def advance(
-        self, first: int, stop: int, aggregated: list[float] | None, window: list[float] | None, wake: bool
+        self,
+        first: int,
+        stop: int,
+        aggregated: list[float] | None,
+        window: list[float] | None,
+        wake: bool,
+        due: DueEdits | None,
     ) -> Outcome | None:
         """Run supersteps until the driver is needed. Only the first worker gives the outcome."""
         assert self._mode is not None
+        if due and not self.deliver(first, due):
+            return None
         exchange = self._mode.exchange
         if wake:
             exchange.wake_all()
@@ -98,7 +106,11 @@ class Worker:
             exchange.aggregators.results[:] = aggregated
         if window:
             exchange.window[:] = window
-        return self._run(first, stop)
+        if not self._run(first, stop) or self._job.worker:
+            return None
+        state, window = exchange.state, exchange.window.tolist() if exchange.schedule else None
+        rows = exchange.history[: state[ROWS]].copy()
+        return Outcome(rows, bool(state[DUE]), bool(state[HAS_REQUESTS]), bool(state[HAS_MERGES]), window)
 
     def share_values(self) -> None:
         """As they are at the start, or after a recovery or a change to the graph."""
@@ -111,23 +123,22 @@ class Worker:
         assert self._mode is not None
         self._mode.exchange.bring_values(superstep)
 
-    def deliver(self, superstep: int) -> Outcome | None:
-        """Receive a superstep's messages ahead of it, so that a checkpoint can hold them."""
-        return self._run(superstep, None)
+    def deliver(self, superstep: int, due: DueEdits | None) -> bool:
+        """Receive a superstep's messages ahead of it, over the edges as they were, and then make any planned edits."""
+        if (is_done := self._run(superstep, None)) and due:
+            self._edit(due)
+        return is_done
 
-    def _run(self, first: int, stop: int | None) -> Outcome | None:
+    def _run(self, first: int, stop: int | None) -> bool:
+        """False if another worker failed."""
         assert self._mode is not None
-        exchange, state = self._mode.exchange, self._mode.exchange.state
+        exchange = self._mode.exchange
         try:
-            is_done = exchange.run(self._mode, first, stop)
+            return exchange.run(self._mode, first, stop)
         except Fault as fault:
             id = self._job.ids[self._job.partition.first + int(exchange.current[0])]
-            where = at_vertex(f"the combiner of {self._job.program.get().name}", id, state[SUPERSTEP])
+            where = at_vertex(f"the combiner of {self._job.program.get().name}", id, exchange.state[SUPERSTEP])
             raise describe_fault(fault.site, where) from None
-        if not is_done or self._job.worker:
-            return None
-        rows, window = exchange.history[: state[ROWS]].copy(), exchange.schedule and exchange.window.tolist()
-        return Outcome(rows, bool(state[DUE]), bool(state[HAS_REQUESTS]), bool(state[HAS_MERGES]), window or None)
 
     def _sections(self) -> dict[str, Any]:
         assert self._mode is not None
@@ -142,10 +153,9 @@ class Worker:
         if state := worker_state.load(readers, bounds, own, self._job.program.get(), known.get()):
             self._mode.restore(state)
 
-    def deliver_and_ask(self, superstep: int) -> Requests:
-        """Gives the changes that its vertices asked for in the superstep before."""
+    def requests(self) -> Requests:
+        """The changes that its vertices asked for in the last superstep."""
         assert self._mode is not None
-        self.deliver(superstep)
         return self._mode.requests()
 
     def contributions(self) -> list[Blobs]:
@@ -189,18 +199,18 @@ class Worker:
     def incident_edges(self, vertices: Array) -> Array:
         return self._editable().incident(self._job.partition.own(vertices))
 
-    def edit(self, edits: Edits) -> int:
-        """Gives how many edges that removes. Nothing may run until `follow_edits`."""
-        self._done, lost = self._editable().apply(edits)
-        return lost
+    def plan_edits(self, edits: Edits) -> int:
+        """Gives how many edges they will remove."""
+        return self._editable().plan(edits)
 
-    def follow_edits(self, removed: Array, num_vertices: int, num_edges: int) -> None:
+    def _edit(self, due: DueEdits) -> None:
         assert self._mode is not None
         job, edited = self._job, self._editable()
-        gone = np.union1d(job.removed, job.partition.own(removed))
-        self._job = replace(job, removed=gone, num_vertices=num_vertices, num_edges=num_edges)
-        self._mode.exchange.follow_edits(self._job, {way: edited.edges(way) for way in (OUT, IN)}, self._done)
-        self._mode.follow_edits(self._job, edited, self._done)
+        done, gone = edited.apply(), job.removed
+        gone = np.union1d(gone, job.partition.own(due.removed)) if len(due.removed) else gone
+        self._job = replace(job, removed=gone, num_vertices=due.num_vertices, num_edges=due.num_edges)
+        self._mode.exchange.follow_edits(self._job, {way: edited.edges(way) for way in (OUT, IN)}, done)
+        self._mode.follow_edits(self._job, edited, done)
 
     def edited_partition(self) -> Edited:
         return self._editable().as_partition()

@@ -6,7 +6,7 @@ behind all the others. A partition's edges are such rows, and so are its tiles.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from ..compiler.primitives import Array, Native, move_bytes, pointer, word_at
 __native__ = True
 
 PADDING = 64  # items; a key is read as a whole word, and a pull looks a little past its row
+IN_A_PIECE = 1 << 16
 
 
 class Table(Native):
@@ -50,7 +51,16 @@ class Table(Native):
         return to + stop - start
 
 
-def _remove(table: Table, rows: Array, keys: Array, count: int, found: Array) -> None:
+def _count(table: Table, rows: Array, keys: Array, count: int) -> int:
+    found = 0
+    for at in range(count):
+        end = table.ends[rows[at]]
+        first = table.first_from(table.starts[rows[at]], end, keys[at], None)
+        found += table.first_from(first, end, keys[at] + 1, None) - first
+    return found
+
+
+def _remove(table: Table, rows: Array, keys: Array, count: int) -> None:
     at = 0
     while at < count:
         row = rows[at]
@@ -59,7 +69,7 @@ def _remove(table: Table, rows: Array, keys: Array, count: int, found: Array) ->
         while at < count and rows[at] == row:
             first = table.first_from(read, end, keys[at], None)
             written, read = table.move(read, first, written, table), table.first_from(first, end, keys[at] + 1, None)
-            found[at], at = read - first, at + 1
+            at += 1
         table.ends[row] = end if read == written else table.move(read, end, written, table)
 
 
@@ -76,10 +86,10 @@ def _make_places(table: Table, rows: Array, keys: Array, weights: Array, count: 
     return tail
 
 
-def _pack(table: Table, size: int, target: Table) -> None:
+def _pack(table: Table, first: int, last: int, target: Table) -> None:
     """Rows that lie end to end are moved as one."""
     start = stop = written = 0
-    for row in range(size):
+    for row in range(first, last):
         if table.starts[row] != stop:
             start, written = table.starts[row], table.move(start, stop, written, target)
         stop = table.ends[row]
@@ -87,37 +97,57 @@ def _pack(table: Table, size: int, target: Table) -> None:
 
 
 class EditableRows:
-    """`starts` has one more item than there are rows, which is where the spare room begins."""
+    """`starts` has one more item than there are rows, which is where the spare room begins.
+
+    Columns that can be written to must be padded, and are changed. Others are copied first.
+    """
 
     def __init__(self, starts: Array, columns: Sequence[Array], has_weights: bool, folder: str | None) -> None:
         self._has_weights, self._folder = has_weights, folder
-        self.starts, self.ends, self.columns = starts, starts[1:], list(columns)
-        self._remove, self._make_places = Kernel(_remove), Kernel(_make_places)
-        self._repack(0)
+        self._count, self._remove = Kernel(_count), Kernel(_remove)
+        self._make_places, self._pack = Kernel(_make_places), Kernel(_pack)
+        self._use(starts.copy(), list(columns))
+        if not all(column.flags.writeable for column in columns):
+            self._repack(0)
+
+    def _use(self, starts: Array, columns: list[Array]) -> None:
+        self.starts, self.ends, self.columns = starts, starts[1:].copy(), columns
+        self._own = self._table(columns)
 
     def _table(self, columns: Sequence[Array]) -> Table:
         layout = np.array([(column.ctypes.data, column.itemsize) for column in columns], np.int64).reshape(-1)
         return Table(self.starts, self.ends, layout, len(columns), columns[1] if self._has_weights else None)
 
-    def packed(self, room: int = 0) -> tuple[Array, list[Array]]:
-        """New starts and columns, with no gaps, and with room for so many more entries."""
+    def packed_starts(self) -> Array:
         starts = np.zeros(len(self.starts), np.int64)
         np.cumsum(self.ends - self.starts[:-1], out=starts[1:])
-        columns = [working_array(starts[-1] + room + PADDING, each.dtype, self._folder) for each in self.columns]
-        Kernel(_pack)(self._table(self.columns), len(self.ends), self._table(columns))
-        return starts, columns
+        return starts
+
+    def pieces(self, starts: Array) -> Iterator[list[Array]]:
+        """The columns with no gaps, given `packed_starts`. Each piece takes the place of the one before."""
+        bounds = np.unique([*np.searchsorted(starts, np.arange(0, starts[-1], IN_A_PIECE)), len(self.ends)])
+        sizes = np.diff(starts[bounds])
+        columns = [working_array(sizes.max(initial=0) + PADDING, each.dtype, self._folder) for each in self.columns]
+        target = self._table(columns)
+        for first, last, size in zip(bounds.tolist(), bounds[1:].tolist(), sizes.tolist(), strict=False):
+            self._pack(self._own, first, last, target)
+            yield [column[:size] for column in columns]
 
     def _repack(self, room: int) -> None:
-        self.starts, self.columns = self.packed(room)
-        self.ends = self.starts[1:].copy()
-        self._own = self._table(self.columns)
+        starts = self.packed_starts()
+        columns = [working_array(starts[-1] + room + PADDING, each.dtype, self._folder) for each in self.columns]
+        self._pack(self._own, 0, len(self.ends), self._table(columns))
+        self._use(starts, columns)
 
-    def remove(self, rows: Array, keys: Array) -> Array:
-        """Every entry with one of these rows and keys. Gives how many each pair had."""
-        order, found = np.lexsort((keys, rows)), np.zeros(len(rows), np.int64)
+    def count(self, rows: Array, keys: Array) -> int:
+        """The entries with one of these rows and keys."""
+        return self._count(self._own, rows, keys, len(rows)) if len(rows) else 0
+
+    def remove(self, rows: Array, keys: Array) -> None:
+        """Every entry with one of these rows and keys."""
         if len(rows):
-            self._remove(self._own, rows[order], keys[order], len(rows), found)
-        return found[np.argsort(order)]
+            order = np.lexsort((keys, rows))
+            self._remove(self._own, rows[order], keys[order], len(rows))
 
     def add(self, rows: Array, keys: Array, weights: Array, entries: Sequence[Any]) -> None:
         """`entries` has, for each column, an array or one value for all. Each comes before any that it equals."""

@@ -53,6 +53,7 @@ def save_if_due(run: Run, workers: WorkerGroup, wake: bool, ending: str | None) 
     at_limit = run.supersteps == run.limit
     if not run.checkpointer.is_due(run.supersteps, partial(_size, run), last=bool(ending) or at_limit):
         return
+    workers.gather_graph()
     try:
         if not ending:
             workers.deliver(run.supersteps)
@@ -63,7 +64,6 @@ def save_if_due(run: Run, workers: WorkerGroup, wake: bool, ending: str | None) 
     run.phase = "the checkpoint at superstep {}"
     workers.gather_visits()
     workers.gather_groups()
-    workers.gather_graph()
     stays_on_nodes = workers.is_spread and not run.checkpointer.is_shared
     write = partial(_write_parts, run, workers, wake, ending)
     run.checkpointer.save(run.supersteps, write, workers.state_in_two_copies if stays_on_nodes else list)

@@ -28,7 +28,7 @@ from ...results.trace import Visit
 from ...storage import groups
 from ...storage.neighbors import list_neighbors
 from ..messaging import reports, tiles
-from ..protocol import Assignment, MessageBuffers, Outcome, Parameters
+from ..protocol import Assignment, DueEdits, MessageBuffers, Outcome, Parameters
 from ..worker import Worker
 from . import aggregating, attribute_names, mutation
 from .advice import advice_for
@@ -47,6 +47,7 @@ class WorkerGroup:
     _buffers: MessageBuffers | None  # if the workers are other processes
     _master_numbers: str | None
     _master: Shipped[Any] | None = None
+    _due: DueEdits | None = None  # sent with the next call, so that no worker waits between receiving and computing
 
     def __init__(self, run: Run, program: Shipped[Definition]) -> None:
         self._run, self._program = run, program
@@ -174,15 +175,17 @@ class WorkerGroup:
             self.actors.call("share_values")
             if self.is_spread:
                 self.actors.call("bring_values", self._run.supersteps)
+        due, self._due = self._due, None
         try:
-            return self.actors.call("advance", self._run.supersteps, stop, aggregated, history.window, wake)[0]
+            return self.actors.call("advance", self._run.supersteps, stop, aggregated, history.window, wake, due)[0]
         except WorkerLost:
             self._run.reached = max(self._run.reached, self._furthest_signalled())
             raise
 
     def deliver(self, superstep: int) -> None:
         """Have the messages for a superstep received ahead of it."""
-        self.actors.call("deliver", superstep)
+        due, self._due = self._due, None
+        self.actors.call("deliver", superstep, due)
 
     def state_in_two_copies(self) -> list[tuple[Any, Any]]:
         """Each worker's, on the disks of its own node and of the next."""
@@ -238,18 +241,16 @@ class WorkerGroup:
             raise ProgramError(f"{run.definition.name} changes the graph, which a best_first program cannot")
         superstep = run.supersteps + len(outcome.rows) - 1
         if outcome.has_requests:
-            requests = actors.call("deliver_and_ask", superstep + 1)
-            change = mutation.resolve(run.history.topology, requests, run.definition, superstep)
-        else:
+            change = mutation.resolve(run.history.topology, actors.call("requests"), run.definition, superstep)
+        removed, replies = change.removed if change else mutation.NONE, [(0, outcome.due)]
+        if len(removed) or len(run.history.topology.removed):
             self.deliver(superstep + 1)
-        removed = change.removed if change else mutation.NONE
-        replies = (
-            actors.call("drop", removed) if len(removed) or len(run.history.topology.removed) else [(0, outcome.due)]
-        )
+            replies = actors.call("drop", removed)
         dropped, due = zip(*replies, strict=True)
         if change and change.fits_in_place(run.graph, run.definition):
             self._edit(change)
         elif change:
+            self.deliver(superstep + 1)
             self._move_to(change)
         outcome.rows[-1, DROPPED] = sum(dropped)
         return outcome._replace(due=any(due) or bool(change and change.added))
@@ -259,14 +260,15 @@ class WorkerGroup:
         if len(change.removed):
             cut = np.concatenate([edits.cut, *self.actors.call("incident_edges", change.removed)], axis=1)
             edits = edits._replace(cut=mutation.distinct(cut, old.graph.directed))
-        edges = old.num_edges + len(edits.weights) - sum(self.actors.call("edit", edits))
+        edges = old.num_edges + len(edits.weights) - sum(self.actors.call("plan_edits", edits))
         new = self._run.history.topology = mutation.Topology(old.graph, change.gone, edges)
-        self.actors.call("follow_edits", change.removed, new.num_vertices, edges)
-        self._has_edited = True
+        self._due, self._has_edited = DueEdits(change.removed, new.num_vertices, edges), True
 
     def gather_graph(self) -> None:
         """If the workers have edited it since the last call."""
         history = self._run.history
+        if self._due:
+            self.deliver(self._run.supersteps)
         if history.topology.edited_edges is not None:
             history.topology = history.topology.with_edits(self.actors.call("edited_partition"), self._run.plan.cluster)
 

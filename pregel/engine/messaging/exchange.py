@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
-from mapreduce.toolkit.data import Array, filled_lazily, working_array
+from mapreduce.toolkit.data import Array, Segment, filled_lazily, working_array
 
 from ...compiler.kernels import Kernel
 from ...compiler.primitives import LANES, Static
@@ -72,6 +72,7 @@ class Exchange:
         self.outboxes = self._new_outbox(), self._new_outbox()
         self.history = np.empty((MOST_SUPERSTEPS, statistics.AGGREGATED + self.aggregators.count))
         self._tiles = [tiles.no_tiles()] * 2 if self._is_tiled() else None
+        self._unedited_tiles: dict[int, Segment] = {}
         self._edited_tiles: dict[int, tiles.EditedTiles] = {}
         self.derived = dict(job.partition.derived)
         self._phase_addresses = np.zeros(len(phases.KERNELS), np.int64)
@@ -119,11 +120,11 @@ class Exchange:
         has_changed = self._is_tiled() != (self._tiles is not None) or bool(is_first and self._relay)
         if has_changed:
             self._edited_tiles, self.state[superstep.TILED_WAYS] = {}, 0
-        old, self._tiles = self._tiles, [tiles.no_tiles(edited=True)] * 2 if self._is_tiled() else None
+        self._tiles = [tiles.no_tiles(edited=True)] * 2 if self._is_tiled() else None
         for way in (OUT, IN):
-            if old and self._tiles and self.state[superstep.TILED_WAYS] & way:
-                if way not in self._edited_tiles:
-                    self._edited_tiles[way] = tiles.EditedTiles(old[way - OUT], job.folder)
+            if self._tiles and self.state[superstep.TILED_WAYS] & way:
+                if made := self._unedited_tiles.pop(way, None):
+                    self._edited_tiles[way] = tiles.EditedTiles(made, edges[way], len(job.ids), job.folder)
                 self._tiles[way - OUT] = self._edited_tiles[way].apply(done.get(way ^ 3, done[OUT]))
         if is_first or has_changed:
             self.bind()
@@ -374,6 +375,7 @@ class Exchange:
         if key not in self.derived:
             self.derived[key] = tiles.make_tiles(edges, total, self.job.folder)
         self._tiles[way - OUT] = tiles.open_tiles(self.derived[key], edges, total)
+        self._unedited_tiles[way] = self.derived[key]
         self.state[superstep.TILED_WAYS] |= way
         self.phases.refix(2, tuple(self._tiles))
 

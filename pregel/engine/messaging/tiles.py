@@ -113,8 +113,11 @@ def no_tiles(edited: bool = False) -> Tiles:
 
 
 def open_tiles(segment: Segment, edges: Edges, num_vertices: int, writable: bool = False) -> Tiles:
+    return _tiles_in(segment.map(writable, whole=segment.folder is None), edges, num_vertices)
+
+
+def _tiles_in(memory: Any, edges: Edges, num_vertices: int) -> Tiles:
     rows, across, count = _shape(edges, num_vertices)
-    memory = segment.map(writable, whole=segment.folder is None)
     data = np.frombuffer(memory, np.uint8, offset=8 * count)
     starts = np.frombuffer(memory, np.int64, count)
     return Tiles(rows, across, starts, data.view(ENTRY), data, None if edges.ends is None else starts[1:])
@@ -130,7 +133,8 @@ def make_tiles(edges: Edges, num_vertices: int, folder: str | None) -> Segment:
 class EditedTiles:
     """A copy, which follows the changes to the edges that it was made from."""
 
-    def __init__(self, tiles: Tiles, folder: str | None) -> None:
+    def __init__(self, segment: Segment, edges: Edges, num_vertices: int, folder: str | None) -> None:
+        tiles = _tiles_in(segment.map() if folder else segment.draft(), edges, num_vertices)
         self._shape, self._rows = (tiles.rows, tiles.across), EditableRows(tiles.starts, [tiles.entries], False, folder)
 
     def _places(self, rows: Array, others: Array) -> tuple[Array, Array]:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 FIRST_LOOK, FEW_TEXTS = 4096, 6  # rows, and distinct values in them
+ROWS_IN_CACHE = 1 << 16
 WIDTHS = ("int8", "int16", "int32", "int64")
 FIRST_DAY, LAST_DAY, DAY = -719_162, 2_932_896, 86_400 * 10**6  # of Python's dates, since 1970
 RANGES = {"date": (FIRST_DAY, LAST_DAY), "datetime": (FIRST_DAY * DAY, (LAST_DAY + 1) * DAY - 1)}
@@ -120,11 +121,12 @@ def coded(column: pl.Series, folder: str | None) -> Coded:
         return Coded(Attribute(column.name, str(column.dtype)), SharedArray(np.int8))
     if kind == "text":
         texts, codes = _places_among_distinct(column.cast(pl.String))
-        attribute = Attribute(column.name, kind, texts=Ids.of_series(texts, folder))
-    else:
-        attribute, codes = Attribute(column.name, kind, zone=getattr(column.dtype, "time_zone", None)), codes_of(column)
-    own = Coded.empty(attribute, folder)
-    own.append_narrowed(codes, folder)
+        own = Coded.empty(Attribute(column.name, kind, texts=Ids.of_series(texts, folder)), folder)
+        own.append_narrowed(codes, folder)
+        return own
+    own = Coded.empty(Attribute(column.name, kind, zone=getattr(column.dtype, "time_zone", None)), folder)
+    for at in range(0, len(column) or 1, ROWS_IN_CACHE):
+        own.append_narrowed(codes_of(column.slice(at, ROWS_IN_CACHE)), folder)
     return own
 
 
@@ -136,15 +138,22 @@ def _places_among_distinct(column: pl.Series) -> tuple[pl.Series, Array]:
     if len(texts) <= FEW_TEXTS and not column.has_nulls():
         codes, found = np.zeros(len(column), np.int8), 0
         for at, text in enumerate(texts):
-            is_it = (column == text).to_numpy()
-            codes += is_it.view(np.int8) * np.int8(at)
-            found += int(np.count_nonzero(is_it))
+            found += int((is_it := column == text).sum())
+            if at:
+                codes += _as_bytes(is_it) * np.int8(at)
         if found == len(column):
             return texts, codes
     places = column.cast(pl.Enum(texts), strict=False)
     if places.null_count() > column.null_count():
         places = column.cast(pl.Enum(texts := column.drop_nulls().unique()))
     return texts, _filled(places.to_physical().cast(pl.Int32))
+
+
+def _as_bytes(flags: pl.Series) -> Array:
+    """NumPy unpacks bits ten times as fast as Polars."""
+    array = flags.rechunk().to_arrow()
+    bits = np.unpackbits(np.frombuffer(array.buffers()[1], np.uint8), bitorder="little")
+    return bits[array.offset : array.offset + len(flags)].view(np.int8)
 
 
 def _filled(integers: pl.Series) -> Array:

@@ -175,35 +175,43 @@ def compress(
     return kept
 
 
-def _pack(keys: Array, count: int, lowest: int, other_bits: int, row_bits: int, packed: Array) -> None:
+def _pack(keys: Array, count: int, other_bits: int, row_bits: int, packed: Array) -> bool:
+    """Each key with its row below it. Gives whether there was room."""
+    lowest, highest = NO_VERTEX, 0
+    for at in range(count):
+        lowest, highest = min(lowest, shift_right(keys[at], 32)), max(highest, shift_right(keys[at], 32))
     for at in range(count):
         packed[at] = ((shift_right(keys[at], 32) - lowest) << other_bits | keys[at] & 0xFFFFFFFF) << row_bits | at
+    return other_bits + row_bits < 64 and highest - lowest >> 63 - other_bits - row_bits == 0
 
 
-def _order(keys: Array, num_vertices: int, pack: Kernel) -> Array:
-    """As `argsort`. A plain sort is several times as fast, so each key carries its row, if there is room."""
-    lowest, highest = (int(key) >> 32 for key in (keys.min(), keys.max()))
-    other_bits, row_bits = num_vertices.bit_length(), len(keys).bit_length()
-    if (highest - lowest).bit_length() + other_bits + row_bits > 63:
-        return np.argsort(keys)
-    pack(keys, len(keys), lowest, other_bits, row_bits, packed := np.empty(len(keys), np.int64))
-    packed.sort()
-    return packed & (1 << row_bits) - 1
+def _gather(rows: Array, order: Array, count: int, mask: int, ordered: Array) -> None:
+    for at in range(count):
+        ordered[at] = rows[order[at] & mask]
 
 
-def _sorted(rows: Array, num_vertices: int, pack: Kernel) -> list[Array]:
-    """The keys, and each column of the cargo."""
-    if rows.dtype == KEY:
-        rows.sort()
-        return [rows]
-    rows = rows.take(_order(rows["key"], num_vertices, pack)) if len(rows) else rows
-    keys, *cargo = columns = [np.array(rows[name]) for name in rows.dtype.names or ()]
-    if (repeats := keys[1:] == keys[:-1]).any():
-        parallel = np.flatnonzero(np.append(repeats, False) | np.append(False, repeats))
-        order = parallel[np.lexsort([column[parallel] for column in reversed(columns)])]
-        for column in cargo:
-            column[parallel] = column[order]
-    return columns
+class _Sorter:
+    def __init__(self, num_vertices: int) -> None:
+        self._other_bits, self._pack, self._gather = num_vertices.bit_length(), Kernel(_pack), Kernel(_gather)
+
+    def __call__(self, rows: Array) -> list[Array]:
+        """The keys, and each column of the cargo."""
+        if rows.dtype == KEY:
+            rows.sort()
+            return [rows]
+        order, row_bits = np.empty(len(rows), np.int64), len(rows).bit_length()
+        if self._pack(rows["key"], len(rows), self._other_bits, row_bits, order):
+            order.sort()  # which is several times as fast as `argsort`
+        else:
+            order = np.argsort(rows["key"])
+        self._gather(rows, order, len(rows), (1 << row_bits) - 1, ordered := np.empty_like(rows))
+        keys, *cargo = columns = [np.array(ordered[name]) for name in rows.dtype.names or ()]
+        if (repeats := keys[1:] == keys[:-1]).any():
+            parallel = np.flatnonzero(np.append(repeats, False) | np.append(False, repeats))
+            order = parallel[np.lexsort([column[parallel] for column in reversed(columns)])]
+            for column in cargo:
+                column[parallel] = column[order]
+        return columns
 
 
 def group_edges(
@@ -217,7 +225,7 @@ def group_edges(
 ) -> Grouped:
     """The reduce task for the vertices from `first` up to `last`. It sorts about `most` edges at a time, or fewer."""
     shift, lowest = block_shift(num_vertices), np.inf
-    dtype, pack = shuffled[0].dtype, Kernel(_pack)
+    dtype, sort = shuffled[0].dtype, _Sorter(num_vertices)
     weighted, codes = "weight" in (dtype.names or ()), [dtype[name] for name in dtype.names or () if name.isdecimal()]
     has_edges = np.zeros(last - first, bool)
     sides: list[tuple[Adjacency, int, int]] = []
@@ -230,7 +238,7 @@ def group_edges(
         degrees = np.zeros(last - first, np.int64)
         close_up = Kernel(compress, Static(policy.duplicates), Static(not policy.directed), counters)
         for rows in (rows for chunks in stretches for rows in fetch_in_ranges(chunks, dtype, most, folder)):
-            keys, *cargo = _sorted(rows, num_vertices, pack)
+            keys, *cargo = sort(rows)
             weights = cargo.pop(0) if weighted else None
             for column, own in zip(adjacency.columns, cargo, strict=True):  # of a run of repeats, the first stays
                 column.append(own if policy.duplicates == "keep" else own[np.diff(keys, prepend=~keys[:1]) != 0])

@@ -46,7 +46,7 @@ def _read(format: type[Columnar], request: Request) -> Contents:
         TableRequest({*chosen, *attributes}, (), size, Budget.of(plan, True), partial(run_stage, plan))
     )
     folder = plan.folder_for(2 * sum(piece.size for piece in pieces))
-    tasks = [(piece.read, chosen, attributes, wanted, request.batch_bytes, folder) for piece in pieces]
+    tasks = [(piece.read, chosen, attributes, wanted, request.batch_bytes(len(attributes)), folder) for piece in pieces]
     contents, before = Contents([]), Counter[Source]()
     for piece, rows in zip(pieces, run_stage(plan, "Reading", _read_piece, tasks), strict=True):
         if rows.first_fault and not contents.first_skipped:
