@@ -66,7 +66,7 @@ def translate(dense: Array, ends: Array, cargo: Array, count: int, keep_loops: b
             if not keep_loops:
                 continue
         ends[2 * kept], ends[2 * kept + 1] = source, target
-        if cargo is not None:
+        if cargo is not None and kept < edge:
             cargo[kept] = cargo[edge]
         kept += 1
     if counters[UNKNOWN] == 0:
@@ -177,12 +177,12 @@ def compress(
 
 def _pack(keys: Array, count: int, other_bits: int, row_bits: int, packed: Array) -> bool:
     """Each key with its row below it. Gives whether there was room."""
-    lowest, highest = NO_VERTEX, 0
+    base, reach = shift_right(keys[0], 32) if count else 0, 0
     for at in range(count):
-        lowest, highest = min(lowest, shift_right(keys[at], 32)), max(highest, shift_right(keys[at], 32))
-    for at in range(count):
-        packed[at] = ((shift_right(keys[at], 32) - lowest) << other_bits | keys[at] & 0xFFFFFFFF) << row_bits | at
-    return other_bits + row_bits < 64 and highest - lowest >> 63 - other_bits - row_bits == 0
+        key = keys[at]
+        own = shift_right(key, 32) - base
+        packed[at], reach = (own << other_bits | key & 0xFFFFFFFF) << row_bits | at, reach | own ^ own >> 63
+    return other_bits + row_bits < 64 and reach >> 63 - other_bits - row_bits == 0
 
 
 def _gather(rows: Array, order: Array, count: int, mask: int, ordered: Array) -> None:
