@@ -5,6 +5,7 @@ from ..shuffle.map_output import MapOutput, chunks_by_stretch
 from ..shuffle.spills import Spill
 from ..transport.arrays import Array, SharedArray, filled_lazily, side_by_side, working_array
 from ..transport.frozen import Frozen, Unpickler, thaw
+from ..transport.joined import no_backups
 from ..transport.packing import Packer, Unpacker, pack, unpack
 from ..transport.segments import Segment, any_lost
 from ..transport.shipping import Shipped, dump
@@ -25,6 +26,7 @@ __all__ = [
     "dump",
     "fetch_in_ranges",
     "filled_lazily",
+    "no_backups",
     "on_this_node",
     "pack",
     "side_by_side",

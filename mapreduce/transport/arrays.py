@@ -47,6 +47,17 @@ class SharedArray:
     def as_joined(self) -> JoinedBlob | None:
         return self._blob if isinstance(self._blob, JoinedBlob) else None
 
+    @property
+    def backup(self) -> SharedArray | None:
+        """If it is joined, and the driver has copied it."""
+        blob = self.as_joined and self.as_joined.backup
+        return self.over(blob, self.dtype) if blob else None
+
+    def back_up(self, folder: str, most: int) -> SharedArray:
+        if self.as_joined:
+            self.as_joined.back_up(folder, most)
+        return self
+
     def renew(self, same: SharedArray) -> None:
         """If it is joined: use the parts of an equal array, since some of its own were lost."""
         if self.as_joined:

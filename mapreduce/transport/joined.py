@@ -5,13 +5,27 @@ from __future__ import annotations
 import bisect
 import fcntl
 import itertools
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 from ..errors import Damaged
 from .segments import Blob, Segment
 
 PIECE = 8 << 20
+_backs_up = ContextVar("backs_up", default=True)
+
+
+@contextmanager
+def no_backups() -> Iterator[None]:
+    """For a command, which ends as soon as it has used what the nodes hold."""
+    token = _backs_up.set(False)
+    try:
+        yield
+    finally:
+        _backs_up.reset(token)
 
 
 class JoinedBlob(Blob):
@@ -21,6 +35,7 @@ class JoinedBlob(Blob):
         self.parts, self.size = parts, sum(part.size for part in parts)
         self.home: Segment | None = None  # for the copy, if the processes of a node are to share one
         self.restore: Callable[[], None] | None = None  # on the driver: renews the parts after a node is lost
+        self.backup: Blob | None = None  # on the driver, which then reads nothing else
         self._copy: Any = None
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -30,7 +45,20 @@ class JoinedBlob(Blob):
     def remote(self) -> Any:
         return next((part.remote for part in self.parts if part.remote is not None), None)
 
+    def back_up(self, folder: str, most: int) -> None:
+        """To the disk of `folder`, so that it outlives the cluster. Not if it has over `most` bytes, or lacks room."""
+        disk = os.statvfs(folder)
+        if _backs_up.get() and self.size <= min(most, disk.f_bavail * disk.f_frsize // 2):
+            backup, buffer = Blob(folder), memoryview(bytearray(min(PIECE, self.size)))
+            for at in range(0, self.size, PIECE):
+                self.read_into(at, piece := buffer[: self.size - at])
+                backup.append(piece)
+            self.backup = backup
+
     def read_into(self, offset: int, buffer: Any) -> None:
+        if self.backup:
+            self.backup.read_into(offset, buffer)
+            return
         if self._copy is not None:
             memoryview(buffer)[:] = memoryview(self._copy)[offset : offset + len(buffer)]
             return
@@ -55,6 +83,8 @@ class JoinedBlob(Blob):
         return bytes(buffer)
 
     def view(self) -> Any:
+        if self.backup:
+            return self.backup.view()
         if self._copy is None:
             home = self.home or Segment.create()
             fcntl.flock(home.descriptor, fcntl.LOCK_EX)  # if its holder dies, the next goes on from where it was

@@ -80,7 +80,10 @@ def reads_graph(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def with_options(**arguments: Any) -> None:
-        command(Reading(**{name: arguments.pop(name) for name in shared}), **arguments)
+        from mapreduce.toolkit.data import no_backups
+
+        with no_backups():
+            command(Reading(**{name: arguments.pop(name) for name in shared}), **arguments)
 
     parameters = [*own, *shared.values()]
     vars(with_options)["__signature__"] = inspect.Signature(parameters)

@@ -24,6 +24,10 @@ if TYPE_CHECKING:
     import polars as pl
 
 
+class ResultLost(Error):
+    pass
+
+
 @dataclass(frozen=True)
 class OnNodes:
     """Values of a fixed size that are still where the workers made them."""
@@ -35,13 +39,14 @@ class OnNodes:
         return replace(self, field=field)
 
     def read(self, first: int, last: int) -> Array:
-        self.check()
+        if self.array.backup is None:
+            self.check()
         values = self.array.read(first, last)
         return values if self.field is None else values[self.field]
 
     def check(self) -> None:
         if self.array.is_remote and any_lost(self.array):
-            raise Error("this result was lost with a node: run again, which with checkpoint= takes no supersteps")
+            raise ResultLost("this result was lost with a node: run again, which with checkpoint= takes no supersteps")
 
 
 @dataclass(frozen=True)

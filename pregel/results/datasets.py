@@ -1,4 +1,4 @@
-"""A result that is still on the nodes, as a table that MapReduce tasks read there."""
+"""A result that is still on the nodes, as a table that MapReduce tasks read in pieces."""
 
 from __future__ import annotations
 
@@ -10,12 +10,14 @@ from functools import partial
 import polars as pl
 import xxhash
 
+from mapreduce.errors import InputError
+from mapreduce.toolkit.files import PathLike
 from mapreduce.toolkit.running import running
 from mapreduce.toolkit.tables import Dataset, Flow, Ready, Task
 
 from ..storage.ids import Ids
 from ..storage.partitioned_graph import PartitionedGraph
-from .column import Column, OnNodes
+from .column import Column, OnNodes, ResultLost
 
 ROWS_IN_A_TASK = 1 << 20  # whatever the partitions, so that a job's result does not depend on them
 
@@ -25,12 +27,34 @@ def _read(column: Column, ids: Ids, first: int, last: int) -> Iterator[pl.DataFr
     yield replace(column, held=column.held.read(first, last), named_ids=ids).to_polars(ids.part(first, last))
 
 
-def dataset_on_nodes(column: Column, graph: PartitionedGraph) -> Dataset:
+def _backup(column: Column, graph: PartitionedGraph) -> tuple[Column, Ids] | None:
+    values, ids = column.held.array.backup, graph.ids.backup
+    return None if values is None or ids is None else (replace(column, held=replace(column.held, array=values)), ids)
+
+
+def dataset_of(column: Column, graph: PartitionedGraph) -> Dataset:
+    """Over the driver's backup if there is one, so that a job runs on the cluster only if it is told to."""
+    backup = _backup(column, graph)
+    return _dataset(*backup, graph, None) if backup else _dataset(column, graph.ids, graph, graph.cluster)
+
+
+def write_parts(column: Column, graph: PartitionedGraph, path: PathLike) -> None:
+    """By the nodes, if they still have the result and can see the place."""
+    try:
+        column.held.check()
+        _dataset(column, graph.ids, graph, graph.cluster).write(path)
+    except (ResultLost, InputError):
+        if not _backup(column, graph):
+            raise
+        dataset_of(column, graph).write(path)
+
+
+def _dataset(column: Column, ids: Ids, graph: PartitionedGraph, cluster: str | None) -> Dataset:
     held: OnNodes = column.held
     column, total = replace(column), len(held.array)  # without any values that the driver has fetched
     ranges = itertools.pairwise([*range(0, total, ROWS_IN_A_TASK), total])
-    tasks = [Task(partial(_read, column, graph.ids, first, last)) for first, last in ranges]
-    empty = replace(column, held=held.read(0, 0)).to_polars(graph.ids.part(0, 0))
+    tasks = [Task(partial(_read, column, ids, first, last)) for first, last in ranges]
+    empty = replace(column, held=held.read(0, 0)).to_polars(ids.part(0, 0))
 
     def restore() -> None:
         held.check()
@@ -41,4 +65,4 @@ def dataset_on_nodes(column: Column, graph: PartitionedGraph) -> Dataset:
         return str((pieces, held.field, empty.schema, column.none, graph.digest()))
 
     flow = Flow(tasks, 8 * empty.width * total, "a run's result", True, empty, repeatable=True)
-    return Dataset(Ready(flow, tuple(graph.inputs), None, graph.cluster, restore, digest))
+    return Dataset(Ready(flow, tuple(graph.inputs), None, cluster, restore if cluster else None, digest))

@@ -195,9 +195,9 @@ class Result:
         [{'id': 1, 'hops': 0}, {'id': 2, 'hops': 1}]
         """
         if isinstance(self._column.held, OnNodes):
-            from .datasets import dataset_on_nodes
+            from .datasets import dataset_of
 
-            return dataset_on_nodes(self._column, self._data)
+            return dataset_of(self._column, self._data)
         return mapreduce.from_items(table_of(self))
 
     def to_numpy(self) -> np.ndarray[Any, Any]:
@@ -312,10 +312,14 @@ def check_output(path: PathLike, inputs: Sequence[str]) -> bool:
 def write_result(result: Result, path: PathLike, inputs: Sequence[str]) -> None:
     from mapreduce.toolkit.writing import write_table
 
-    if check_output(path, inputs):
-        result.to_dataset().write(path)
-    else:
+    if not check_output(path, inputs):
         write_table(table_of(result), path, inputs)
+    elif isinstance(result._column.held, OnNodes):
+        from .datasets import write_parts
+
+        write_parts(result._column, result._data, path)
+    else:
+        result.to_dataset().write(path)
 
 
 def cost_of(result: Result) -> Cost:

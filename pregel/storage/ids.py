@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mapreduce.toolkit.data import Array, SharedArray
+from mapreduce.toolkit.running import usable_memory
 
 from ..compiler.kernels import Kernel
 from . import id_table
@@ -79,6 +80,19 @@ class Ids:
         if not any(array.is_remote or array.as_joined for array in (*self.arrays(), self._slots) if array is not None):
             return self
         return Ids(*(array.local_copy() for array in self.arrays()))
+
+    def for_the_driver(self, scratch: str) -> Ids:
+        """A copy of a few. Many stay on the nodes, with a backup."""
+        if not self.stay_on_nodes:
+            return self.local_copy()
+        for array in self.arrays():
+            array.back_up(scratch, usable_memory())
+        return self
+
+    @property
+    def backup(self) -> Ids | None:
+        arrays = [backup for array in self.arrays() if (backup := array.backup) is not None]
+        return Ids(*arrays) if len(arrays) == len(self.arrays()) else None
 
     @property
     def stay_on_nodes(self) -> bool:

@@ -90,9 +90,14 @@ def test_one_worker(tmp_path, how):
 def test_under_a_large_graphs_ids_and_result(second_node, monkeypatch, tmp_path):
     (edges := tmp_path / "tree.txt").write_text("".join(f"{n // 2} {n}\n" for n in range(100_000)))
     monkeypatch.setattr("pregel.storage.ids.MOST_FOR_THE_DRIVER", 1000)
-    graph, expected = pregel.read(edges, **ON), pregel.algorithms.bfs(pregel.read(edges), 0)
-    result = pregel.algorithms.bfs(graph, 0)
+    expected, backed_up = (pregel.algorithms.bfs(pregel.read(edges, **where), 0) for where in ({}, ON))
+    for module in ("pregel.storage.ids", "pregel.engine.driver.worker_group"):
+        monkeypatch.setattr(f"{module}.usable_memory", lambda: 1000)
+    result = pregel.algorithms.bfs(graph := pregel.read(edges, **ON), 0)
     second_node.signal(signal.SIGKILL)
+    backed_up.write(tmp_path / "parts")
+    assert mr.read(tmp_path / "parts").to_polars().equals(expected.to_polars())
+    assert backed_up.to_dict() == expected.to_dict()
     with pytest.raises(pregel.Error, match="this result was lost with a node"):
         result.top(1)
     assert graph.ids == expected.graph.ids and pregel.algorithms.bfs(graph, 0).to_dict() == expected.to_dict()

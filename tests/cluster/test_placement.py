@@ -63,6 +63,28 @@ def test_the_ids_and_the_result_of_a_large_graph_stay_on_the_nodes(edges, tmp_pa
     assert result.to_dict() == expected.to_dict() and data_of(graph).digest() == data_of(local).digest()
 
 
+AFTER_SHUTDOWN = """
+import sys, ray, pregel, pregel.storage.ids
+pregel.storage.ids.MOST_FOR_THE_DRIVER = 1000
+expected = pregel.algorithms.connected_components(pregel.read(sys.argv[1]))
+result = pregel.algorithms.connected_components(pregel.read(sys.argv[1], cluster="auto", workers=2))
+table = result.to_dataset()
+result.write("unseen by the nodes")
+ray.shutdown()
+result.write("parts")
+assert table.to_polars().equals(expected.to_polars()) and result.to_dict() == expected.to_dict()
+assert result.graph.ids == expected.graph.ids and result.top(3) == expected.top(3)
+assert not ray.is_initialized()
+"""
+
+
+def test_a_large_result_outlives_its_cluster(edges, hidden):
+    done = subprocess.run([sys.executable, "-c", AFTER_SHUTDOWN, edges], cwd=hidden, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    expected = connected_components(pregel.read(edges)).to_polars()
+    assert all(mr.read(hidden / name).to_polars().equals(expected) for name in ("parts", "unseen by the nodes"))
+
+
 def test_an_error_on_one_node_is_that_of_one_machine(edges):
     @pregel.program(value=float, combine="sum")
     def failing(v, messages):

@@ -252,7 +252,7 @@ class Membership:
     def ping_all(self, unless_within: float = 0.0) -> None:
         """Wait until each node has answered a new question, or is lost."""
         with self.lock:
-            if time.monotonic() < self._last_ping + unless_within or not self._is_connected():
+            if not self._is_connected() or time.monotonic() < self._last_ping + unless_within:
                 return
             for store, call in [(store, store.start("look", [])) for store in self.stores.values()]:
                 try:

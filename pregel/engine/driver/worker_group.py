@@ -16,7 +16,7 @@ import numpy as np
 
 from mapreduce.errors import ProgramError, is_own, quote_code, warn
 from mapreduce.toolkit.data import SharedArray, Shipped, unpack
-from mapreduce.toolkit.running import Actors, WorkerLost
+from mapreduce.toolkit.running import Actors, WorkerLost, usable_memory
 
 from ...compiler.errors import Site
 from ...model.blobs import Blobs
@@ -318,7 +318,7 @@ class WorkerGroup:
                 Column(values, schema) if kept is None else Column(values[kept], schema, named_ids=topology.graph.ids)
             )
         if self.is_spread and kept is None and topology.graph.ids.stay_on_nodes:
-            return Column(OnNodes(SharedArray.joined(parts)), schema)
+            return Column(OnNodes(SharedArray.joined(parts).back_up(self._run.plan.scratch, usable_memory())), schema)
         values = np.empty(self.bounds[-1], schema.dtype) if self._buffers else parts[0].copy()
         for part, (first, last) in zip(parts if self._buffers else (), itertools.pairwise(self.bounds), strict=False):
             part.read_into(0, values[first:last])

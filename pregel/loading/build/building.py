@@ -117,7 +117,7 @@ def build_graph(
     )
     partitions = [part.partition for part in grouped]
     graph = PartitionedGraph(
-        ids if ids.stay_on_nodes else ids.local_copy(), partitions, costs, description, inputs or [], execution.cluster
+        ids.for_the_driver(execution.scratch), partitions, costs, description, inputs or [], execution.cluster
     )
     graph.edge_attributes = tuple(attribute.local_copy() for attribute in attributes)
     if policy.sides:
