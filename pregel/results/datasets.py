@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -11,6 +12,7 @@ import polars as pl
 import xxhash
 
 from mapreduce.errors import InputError
+from mapreduce.toolkit.data import any_lost
 from mapreduce.toolkit.files import PathLike
 from mapreduce.toolkit.running import running
 from mapreduce.toolkit.tables import Dataset, Flow, Ready, Task
@@ -40,13 +42,11 @@ def dataset_of(column: Column, graph: PartitionedGraph) -> Dataset:
 
 def write_parts(column: Column, graph: PartitionedGraph, path: PathLike) -> None:
     """By the nodes, if they still have the result and can see the place."""
-    try:
-        column.held.check()
-        _dataset(column, graph.ids, graph, graph.cluster).write(path)
-    except (ResultLost, InputError):
-        if not _backup(column, graph):
-            raise
-        dataset_of(column, graph).write(path)
+    if _backup(column, graph) and not any_lost((column.held.array, graph.ids.arrays())):
+        with suppress(ResultLost, InputError):
+            _dataset(column, graph.ids, graph, graph.cluster).write(path)
+            return
+    dataset_of(column, graph).write(path)
 
 
 def _dataset(column: Column, ids: Ids, graph: PartitionedGraph, cluster: str | None) -> Dataset:
