@@ -69,14 +69,19 @@ class EditedEdges:
         return self._rows.get(way, self._rows[OUT]).columns[1 + self._weighted :]
 
     def incident(self, vertices: Array) -> Array:
-        """The sources and the targets of the edges at these vertices of the partition."""
-        found = [np.empty((2, 0), np.int64)]
+        """The edges at these vertices of the partition, as in `Edits.cut`."""
+        found = [np.empty((3, 0), np.int64)]
         for way, rows in self._rows.items():
             counts = rows.ends[vertices] - rows.starts[vertices]
             places = np.repeat(rows.starts[vertices] - np.cumsum(counts) + counts, counts) + np.arange(counts.sum())
-            ends = np.repeat(vertices + self._job.partition.first, counts), rows.columns[0][places]
-            found.append(np.array(ends if way == OUT else ends[::-1], np.int64))
+            own, others = np.repeat(vertices.astype(np.int64), counts), rows.columns[0][places].astype(np.int64)
+            ends = own + self._job.partition.first, others
+            found.append(np.array([*(ends if way == OUT else ends[::-1]), rows.count(own, others)]))
         return np.concatenate(found, axis=1)
+
+    def copies(self, sources: Array, targets: Array) -> Array:
+        """Of edges from vertices of the partition."""
+        return self._rows[OUT].count(sources - self._job.partition.first, targets)
 
     def _arcs(self, way: int, ends: Array, *others: Array) -> list[Array]:
         """The rows, the keys and the others of those edges that this partition lists in one direction."""
@@ -91,24 +96,15 @@ class EditedEdges:
         own = (columns[0] >= first) & (columns[0] < last)
         return [columns[0][own] - first, *(column[own] for column in columns[1:])]
 
-    def plan(self, edits: Edits) -> int:
-        """Gives how many edges of the graph they will remove here."""
-        self._planned = {
-            way: RowEdits(*self._arcs(way, edits.cut), *self._arcs(way, edits.added, edits.weights))
-            for way in self._rows
-        }
-        rows, keys = self._planned[OUT][:2]
-        once = self._job.directed | (rows + self._job.partition.first <= keys)
-        return self._rows[OUT].count(rows[once], keys[once])
-
-    def apply(self) -> dict[int, RowEdits]:
+    def apply(self, edits: Edits) -> dict[int, RowEdits]:
         """Gives what was done in each direction."""
         nulls: list[Any] = [attribute.null for attribute in self._job.edge_attributes]
-        for way, own in self._planned.items():
-            rows = self._rows[way]
+        done = {}
+        for way, rows in self._rows.items():
+            own = done[way] = RowEdits(*self._arcs(way, edits.cut[:2]), *self._arcs(way, edits.added, edits.weights))
             rows.remove(own.cut_rows, own.cut_keys)
             rows.add(own.new_rows, own.new_keys, own.weights, [own.new_keys, *[own.weights] * self._weighted, *nulls])
-        return self._planned
+        return done
 
     def as_partition(self) -> Edited:
         part, sides, has_edges, counts = self._job.partition, [], False, np.zeros(2, np.int64)

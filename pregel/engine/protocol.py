@@ -135,7 +135,6 @@ class Outcome(NamedTuple):
 
     rows: Array  # for each, its counts and then its aggregators
     due: bool  # some vertex is awake, or has a message on its way
-    has_requests: bool  # for changes to the graph
     has_merges: bool
     window: list[float] | None  # under `best_first`
 
@@ -150,9 +149,18 @@ class Requests(NamedTuple):
     values: Any  # packed: one for each vertex that is added
 
 
-class DueEdits(NamedTuple):
-    """The graph as it will be, once the workers have made the edits that they have planned."""
+class Located(NamedTuple):
+    """A worker's requests, with what it has looked up for each."""
 
+    requests: Requests
+    places: Array  # of the id that it names, or -1
+    copies: Array  # of the edge that it removes
+
+
+class DueEdits(NamedTuple):
+    """With the graph as it will be, once the workers have made them."""
+
+    edits: Edits
     removed: Array  # the vertices that go with them
     num_vertices: int
     num_edges: int
@@ -161,6 +169,6 @@ class DueEdits(NamedTuple):
 class Edits(NamedTuple):
     """Changes to edges, as two rows of dense sources and targets each."""
 
-    cut: Array
+    cut: Array  # with a third row: how many such edges there are
     added: Array
     weights: Array  # of those that are added

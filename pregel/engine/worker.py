@@ -16,12 +16,13 @@ from ..checkpoints import worker_state
 from ..checkpoints.parts import Part, Reader, copied, part_name, shared, viewed, write_part
 from ..compiler.errors import Fault, Site, Unsupported
 from ..model.blobs import Blobs
+from ..model.vertex import REMOVE_EDGE
 from ..storage.edges import IN, OUT
 from .compiled import spares
 from .compiled.mode import CompiledMode, describe_fault
 from .editing import Edited, EditedEdges
 from .messaging.superstep import DUE, HAS_MERGES, HAS_REQUESTS, ROWS, SUPERSTEP
-from .protocol import Assignment, DueEdits, Edits, Outcome, Parameters, Requests
+from .protocol import Assignment, DueEdits, Located, Outcome, Parameters
 from .python.mode import PythonMode, at_vertex
 
 
@@ -92,11 +93,11 @@ class Worker:
         window: list[float] | None,
         wake: bool,
         due: DueEdits | None,
-    ) -> Outcome | None:
-        """Run supersteps until the driver is needed. Only the first worker gives the outcome."""
+    ) -> tuple[Outcome | None, Located | None]:
+        """Run supersteps until the driver is needed. The first worker gives the outcome, and each any requests."""
         assert self._mode is not None
         if due and not self.deliver(first, due):
-            return None
+            return None, None
         exchange = self._mode.exchange
         if wake:
             exchange.wake_all()
@@ -106,11 +107,15 @@ class Worker:
             exchange.aggregators.results[:] = aggregated
         if window:
             exchange.window[:] = window
-        if not self._run(first, stop) or self._job.worker:
-            return None
+        if not self._run(first, stop):
+            return None, None
         state, window = exchange.state, exchange.window.tolist() if exchange.schedule else None
-        rows = exchange.history[: state[ROWS]].copy()
-        return Outcome(rows, bool(state[DUE]), bool(state[HAS_REQUESTS]), bool(state[HAS_MERGES]), window)
+        requests = self._requests() if state[HAS_REQUESTS] else None
+        if self._job.worker:
+            return None, requests
+        return Outcome(
+            exchange.history[: state[ROWS]].copy(), bool(state[DUE]), bool(state[HAS_MERGES]), window
+        ), requests
 
     def share_values(self) -> None:
         """As they are at the start, or after a recovery or a change to the graph."""
@@ -124,7 +129,7 @@ class Worker:
         self._mode.exchange.bring_values(superstep)
 
     def deliver(self, superstep: int, due: DueEdits | None) -> bool:
-        """Receive a superstep's messages ahead of it, over the edges as they were, and then make any planned edits."""
+        """Receive a superstep's messages ahead of it, over the edges as they were, and then make any edits."""
         if (is_done := self._run(superstep, None)) and due:
             self._edit(due)
         return is_done
@@ -153,10 +158,15 @@ class Worker:
         if state := worker_state.load(readers, bounds, own, self._job.program.get(), known.get()):
             self._mode.restore(state)
 
-    def requests(self) -> Requests:
+    def _requests(self) -> Located:
         """The changes that its vertices asked for in the last superstep."""
         assert self._mode is not None
-        return self._mode.requests()
+        own = self._mode.requests()
+        places, copies = self._job.ids.positions(own.ids), np.zeros(len(own.kinds), np.int64)
+        cuts = np.flatnonzero((own.kinds == REMOVE_EDGE) & (places >= 0))
+        if len(cuts) and not self._job.program.get().lists_whole_graph:
+            copies[cuts] = self._editable().copies(own.senders[cuts], places[cuts])
+        return Located(own, places, copies)
 
     def contributions(self) -> list[Blobs]:
         """To each typed aggregator, in the last superstep: a partial result for each block that has one."""
@@ -199,14 +209,10 @@ class Worker:
     def incident_edges(self, vertices: Array) -> Array:
         return self._editable().incident(self._job.partition.own(vertices))
 
-    def plan_edits(self, edits: Edits) -> int:
-        """Gives how many edges they will remove."""
-        return self._editable().plan(edits)
-
     def _edit(self, due: DueEdits) -> None:
         assert self._mode is not None
         job, edited = self._job, self._editable()
-        done, gone = edited.apply(), job.removed
+        done, gone = edited.apply(due.edits), job.removed
         gone = np.union1d(gone, job.partition.own(due.removed)) if len(due.removed) else gone
         self._job = replace(job, removed=gone, num_vertices=due.num_vertices, num_edges=due.num_edges)
         self._mode.exchange.follow_edits(self._job, {way: edited.edges(way) for way in (OUT, IN)}, done)

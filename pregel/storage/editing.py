@@ -51,13 +51,11 @@ class Table(Native):
         return to + stop - start
 
 
-def _count(table: Table, rows: Array, keys: Array, count: int) -> int:
-    found = 0
+def _count(table: Table, rows: Array, keys: Array, count: int, found: Array) -> None:
     for at in range(count):
         end = table.ends[rows[at]]
         first = table.first_from(table.starts[rows[at]], end, keys[at], None)
-        found += table.first_from(first, end, keys[at] + 1, None) - first
-    return found
+        found[at] = table.first_from(first, end, keys[at] + 1, None) - first
 
 
 def _remove(table: Table, rows: Array, keys: Array, count: int) -> None:
@@ -139,9 +137,10 @@ class EditableRows:
         self._pack(self._own, 0, len(self.ends), self._table(columns))
         self._use(starts, columns)
 
-    def count(self, rows: Array, keys: Array) -> int:
-        """The entries with one of these rows and keys."""
-        return self._count(self._own, rows, keys, len(rows)) if len(rows) else 0
+    def count(self, rows: Array, keys: Array) -> Array:
+        """The entries with each of these rows and keys."""
+        self._count(self._own, rows, keys, len(rows), found := np.empty(len(rows), np.int64))
+        return found
 
     def remove(self, rows: Array, keys: Array) -> None:
         """Every entry with one of these rows and keys."""

@@ -187,6 +187,15 @@ class Ids:
             return id_table.table_over(slots)
         return id_table.table_over(self._slots.view())
 
+    def positions(self, others: Ids) -> Array:
+        """As `locate`, in a sorted list. A few are searched for one by one, since a table would cost as much as all."""
+        if 256 * len(others) >= len(self):
+            return self.locate(others)
+        if self.is_text:
+            return np.array([-1 if (at := self.find(id)) is None else at for id in others.to_list()], np.int64)
+        places = np.searchsorted(self.numbers[:-1], others.numbers)
+        return np.where(self.numbers[places] == others.numbers, places, -1)
+
     def locate(self, others: Ids) -> Array:
         """Where each of the others is, or -1. An integer matches the text that spells it."""
         if self.is_text or others.is_text:

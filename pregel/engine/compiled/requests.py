@@ -71,11 +71,10 @@ class _Named:
 
 def take(buffer: RequestBuffer, schema: AnySchema, ids: Ids, first: int, notes: list[str], words: Any) -> Requests:
     """`words` holds the values of new vertices, if they are rich."""
-    import polars as pl
 
-    def named(keys: Array) -> pl.Series:
-        if not ids.is_text:
-            return pl.Series(np.array(keys))
+    def named(keys: Array) -> Any:
+        import polars as pl
+
         if 64 * len(keys) < len(ids):  # the list of all ids costs as much as they are long
             return pl.Series(list(map(_Named(ids, notes).__getitem__, keys.tolist())), dtype=pl.String)
         literals = pl.Series([note.removeprefix(LITERAL) for note in reversed(notes)], dtype=pl.String)
@@ -87,4 +86,5 @@ def take(buffer: RequestBuffer, schema: AnySchema, ids: Ids, first: int, notes: 
     names: Any = _Named(ids, notes)
     values = schema.to_objects(stored, lambda: names)
     senders = rows["vertex"].astype(np.int64) + first
-    return Requests(rows["kind"], senders, Ids.of_series(named(rows["key"])), rows["weight"], pack(values))
+    others = Ids.of_series(named(rows["key"])) if ids.is_text else Ids.of_integers(rows["key"])
+    return Requests(rows["kind"], senders, others, rows["weight"], pack(values))

@@ -24,7 +24,7 @@ from ...model.vertex import ADD_EDGE, ADD_VERTEX, REMOVE_EDGE, REMOVE_VERTEX
 from ...storage.ids import Ids
 from ...storage.partitioned_graph import PartitionedGraph
 from ..editing import Edited
-from ..protocol import Edits, Requests
+from ..protocol import Edits, Located, Requests
 from .starting_values import Starting, typed_values
 
 NONE = np.empty(0, np.int64)
@@ -103,7 +103,7 @@ def _keys(sources: Array, targets: Array, directed: bool) -> Array:
 
 
 def distinct(ends: Array, directed: bool) -> Array:
-    """Of two rows of sources and targets."""
+    """Of rows whose first two are sources and targets."""
     return ends[:, np.unique(_keys(ends[0], ends[1], directed), return_index=True)[1]]
 
 
@@ -122,38 +122,32 @@ def _rebuilt(
     return recomputing(lambda: derive(graph, plan, change, policy, ids, more), graph.restore)
 
 
-def _positions(ids: Ids, named: Any) -> Array:
-    """A few are searched for one by one, since a join or a hash table would cost as much as all the ids."""
-    if 256 * len(named) >= len(ids):
-        return ids.locate(Ids.of_series(named))
-    if ids.is_text:
-        return np.array([-1 if (at := ids.find(id)) is None else at for id in named], np.int64)
-    places = np.searchsorted(ids.numbers[:-1], wanted := named.to_numpy())
-    return np.where(ids.numbers[places] == wanted, places, -1)
-
-
-def resolve(old: Topology, parts: list[Requests], program: Definition, superstep: int) -> Change | None:
-    """None if the requests change nothing."""
+def _named(parts: list[Requests]) -> Any:
     import polars as pl
 
-    old_ids = old.graph.ids
+    return pl.concat([part.ids.series() for part in parts])
+
+
+def resolve(old: Topology, located: list[Located], program: Definition, superstep: int) -> Change | None:
+    """None if the requests change nothing."""
+    old_ids, parts = old.graph.ids, [each.requests for each in located]
     kinds, senders, weights = (np.concatenate([part[at] for part in parts]) for at in (0, 1, 3))
-    named = pl.concat([part.ids.series() for part in parts])
-    found = _positions(old_ids, named)
+    found, copies = (np.concatenate([each[at] for each in located]) for at in (1, 2))
     exists = (found >= 0) & ~np.isin(found, old.removed)
 
     cutting = (kinds == REMOVE_EDGE) & exists
-    cut = distinct(np.array((senders[cutting], found[cutting])), old.graph.directed)
+    cut = distinct(np.array((senders, found, copies))[:, cutting], old.graph.directed)
     removed = np.unique(found[(kinds == REMOVE_VERTEX) & exists])
     asked = np.flatnonzero(kinds == ADD_VERTEX)
     wins = ~exists[asked] | np.isin(found[asked], removed)
-    wins &= named.gather(asked).is_first_distinct().to_numpy() if len(asked) else True
+    wins &= _named(parts).gather(asked).is_first_distinct().to_numpy() if len(asked) else True
     adding = np.flatnonzero(kinds == ADD_EDGE)
     if not (cut.size or len(removed) or wins.any() or len(adding)):
         return None
 
     ids, renumbering, places, sources, gone = old_ids, None, found, senders, np.union1d(old.removed, removed)
     if wins.any():
+        named = _named(parts)
         ids = Ids.sorted_union([old_ids, Ids.of_series(named.gather(asked[wins]))])
         renumbering, places = ids.locate(old_ids), ids.locate(Ids.of_series(named))
         sources, gone = renumbering[senders], np.setdiff1d(renumbering[gone], places[asked[wins]])
@@ -162,7 +156,7 @@ def resolve(old: Topology, parts: list[Requests], program: Definition, superstep
     absent = (places[adding] < 0) | np.isin(places[adding], gone)
     for request in adding[absent & ~exists[adding]][:1].tolist():
         where = f"in {program.name}, at vertex {brief(old_ids[int(senders[request])])}, superstep {superstep}"
-        raise ProgramError(f"ValueError {where}\nadd_edge: no vertex has the id {brief(named[request])}")
+        raise ProgramError(f"ValueError {where}\nadd_edge: no vertex has the id {brief(_named(parts)[request])}")
     adding = adding[~absent & ~np.isin(sources[adding], gone)]
     edits = Edits(cut, np.array((sources[adding], places[adding])), weights[adding] + 0.0)
     if not wins.any():

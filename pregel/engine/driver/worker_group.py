@@ -28,7 +28,7 @@ from ...results.trace import Visit
 from ...storage import groups
 from ...storage.neighbors import list_neighbors
 from ..messaging import reports, tiles
-from ..protocol import Assignment, DueEdits, MessageBuffers, Outcome, Parameters
+from ..protocol import Assignment, DueEdits, Located, MessageBuffers, Outcome, Parameters
 from ..worker import Worker
 from . import aggregating, attribute_names, mutation
 from .advice import advice_for
@@ -46,6 +46,7 @@ class WorkerGroup:
     checks_master: bool  # by themselves, after each superstep
     _buffers: MessageBuffers | None  # if the workers are other processes
     _master_numbers: str | None
+    _requests: list[Located]  # for changes to the graph, from the last superstep
     _master: Shipped[Any] | None = None
     _due: DueEdits | None = None  # sent with the next call, so that no worker waits between receiving and computing
 
@@ -177,10 +178,12 @@ class WorkerGroup:
                 self.actors.call("bring_values", self._run.supersteps)
         due, self._due = self._due, None
         try:
-            return self.actors.call("advance", self._run.supersteps, stop, aggregated, history.window, wake, due)[0]
+            replies = self.actors.call("advance", self._run.supersteps, stop, aggregated, history.window, wake, due)
         except WorkerLost:
             self._run.reached = max(self._run.reached, self._furthest_signalled())
             raise
+        self._requests = [requests for _, requests in replies if requests]
+        return replies[0][0]
 
     def deliver(self, superstep: int) -> None:
         """Have the messages for a superstep received ahead of it."""
@@ -235,13 +238,13 @@ class WorkerGroup:
     def apply_mutations(self, outcome: Outcome) -> Outcome:
         """Make the changes that vertices asked for, and drop the messages to those that are gone."""
         run, actors, change = self._run, self.actors, None
-        if not (outcome.has_requests or len(run.history.topology.removed)):
+        if not (self._requests or len(run.history.topology.removed)):
             return outcome
         if run.definition.best_first:
             raise ProgramError(f"{run.definition.name} changes the graph, which a best_first program cannot")
         superstep = run.supersteps + len(outcome.rows) - 1
-        if outcome.has_requests:
-            change = mutation.resolve(run.history.topology, actors.call("requests"), run.definition, superstep)
+        if self._requests:
+            change = mutation.resolve(run.history.topology, self._requests, run.definition, superstep)
         removed, replies = change.removed if change else mutation.NONE, [(0, outcome.due)]
         if len(removed) or len(run.history.topology.removed):
             self.deliver(superstep + 1)
@@ -260,9 +263,9 @@ class WorkerGroup:
         if len(change.removed):
             cut = np.concatenate([edits.cut, *self.actors.call("incident_edges", change.removed)], axis=1)
             edits = edits._replace(cut=mutation.distinct(cut, old.graph.directed))
-        edges = old.num_edges + len(edits.weights) - sum(self.actors.call("plan_edits", edits))
+        edges = old.num_edges + len(edits.weights) - int(edits.cut[2].sum())
         new = self._run.history.topology = mutation.Topology(old.graph, change.gone, edges)
-        self._due, self._has_edited = DueEdits(change.removed, new.num_vertices, edges), True
+        self._due, self._has_edited = DueEdits(edits, change.removed, new.num_vertices, edges), True
 
     def gather_graph(self) -> None:
         """If the workers have edited it since the last call."""

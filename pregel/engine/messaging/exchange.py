@@ -76,7 +76,8 @@ class Exchange:
         self._edited_tiles: dict[int, tiles.EditedTiles] = {}
         self.derived = dict(job.partition.derived)
         self._phase_addresses = np.zeros(len(phases.KERNELS), np.int64)
-        self._loop = self._new_loop()
+        self._loop = Kernel(superstep.advance, self._new_loop())
+        self._loop.compile()
 
     def _new_relay(self) -> Relay | None:
         if self.job.link is None:
@@ -131,7 +132,7 @@ class Exchange:
         elif has_moved:
             self.phases.refix(0, self._messaging())
         self.phases.refix(2, self._tiles and tuple(self._tiles))
-        self._loop = self._new_loop()
+        self._loop.refix(0, self._new_loop())
 
     def _new_aggregators(self) -> aggregators.Aggregators:
         operations, part, total = self.job.program.get().aggregators.values(), self.job.partition, len(self.job.ids)
@@ -204,10 +205,10 @@ class Exchange:
             pending=self._pending,
         )
 
-    def _new_loop(self) -> Kernel:
+    def _new_loop(self) -> superstep.Loop:
         job, workers = self.job, self.table.workers
         push_cost, vertex_cost = superstep.COSTS_COMBINED_BY_SENDERS if self._pending else superstep.COSTS_THROUGH_LOGS
-        loop = superstep.Loop(
+        return superstep.Loop(
             state=self._state,
             phases=self._phase_addresses,
             table=self.table,
@@ -225,9 +226,6 @@ class Exchange:
             is_best_first=self.schedule is not None,
             is_spread=self.buffers.reports is None,
         )
-        kernel = Kernel(superstep.advance, loop)
-        kernel.compile()
-        return kernel
 
     def _messaging(self) -> phases.Messaging:
         job, bests, vacant = self.job, None, np.array([len(self.job.ids)], np.uint32)
