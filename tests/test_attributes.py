@@ -68,6 +68,24 @@ def test_from_memory(form):
     check(pregel.Graph.from_edges(form(EDGES), vertices=form(VERTICES), workers=3, **ALL))
 
 
+def test_columns_that_change_along_a_parquet_file(tmp_path):
+    """It is coded in pieces, whose texts repeat, change and multiply, and whose integers widen."""
+    rng, rows = np.random.default_rng(0), 6000
+    words = [["a", "b"], ["b", "a"], ["c", "a", None], [f"é{n}" for n in range(300)], [None], ["", "a"]]
+    table = pl.DataFrame(
+        {
+            "source": np.arange(rows * len(words)),
+            "target": rng.integers(0, 50, rows * len(words)),
+            "kind": [own[at] for own in words for at in rng.integers(0, len(own), rows)],
+            "amount": [None if x == 7 else x * 90**at for at in range(len(words)) for x in range(-9, rows - 9)],
+        }
+    )
+    table.write_parquet(tmp_path / "edges.parquet", row_group_size=2000)
+    for memory in ("1MB", "4MB", "1GB"):
+        graph = pregel.read(tmp_path / "edges.parquet", edge_attributes=True, memory=memory)
+        assert graph.edges().select(table.columns).to_polars().equals(table)
+
+
 def test_the_weight_is_only_what_is_named_so():
     table = pl.DataFrame({"a": [1], "b": [2], "time": [5], "amount": [0.5]})
     assert pregel.Graph.from_edges(table, edge_attributes=True).edges().to_polars().row(0) == (1, 2, 1.0, 5, 0.5)

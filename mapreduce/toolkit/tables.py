@@ -17,6 +17,7 @@ from ..planning.flow import Flow, Task
 from ..planning.lineage import run_plan
 from ..planning.nodes import Ready
 from ..planning.planner import Planner
+from ..shuffle.spills import weigh
 
 __all__ = [
     "Arrow",
@@ -48,4 +49,5 @@ __all__ = [
     "report_of",
     "run_plan",
     "to_column",
+    "weigh",
 ]

@@ -41,9 +41,9 @@ class Request:
     def folder(self) -> str | None:
         return self.execution.folder_for(4 * sum(source.expanded_size for source in self.sources))
 
-    def batch_bytes(self, attributes: int) -> int:
-        """Each batch lists its ids anew, so wider rows should not make more batches."""
-        return min(max(self.execution.memory // 8, 1 << 20), (64 << 20) * (1 + attributes))
+    @property
+    def batch_bytes(self) -> int:
+        return min(max(self.execution.memory // 8, 1 << 20), 64 << 20)
 
     def wants_weights(self) -> bool:
         """For a format with no named columns."""

@@ -26,7 +26,7 @@ RANGES = {"date": (FIRST_DAY, LAST_DAY), "datetime": (FIRST_DAY * DAY, (LAST_DAY
 
 @dataclass
 class Coded:
-    """One attribute of a batch's edges. Its dictionary may be in any order."""
+    """One attribute of a batch's edges. Its dictionary may be in any order, and have repeats."""
 
     attribute: Attribute
     codes: SharedArray
@@ -112,29 +112,49 @@ def refuse_integer(name: str, value: int) -> NoReturn:
     )
 
 
-def coded(column: pl.Series, folder: str | None) -> Coded:
-    """A column of a type that no attribute can have keeps only its name, with that type for its kind."""
-    import polars as pl
+class Coder:
+    """Codes a column piece by piece, so that no piece need be kept. All have the type of the first."""
 
-    kind = kind_of(column.dtype)
-    if kind is None:
-        return Coded(Attribute(column.name, str(column.dtype)), SharedArray(np.int8))
-    if kind == "text":
-        texts, codes = _places_among_distinct(column.cast(pl.String))
-        own = Coded.empty(Attribute(column.name, kind, texts=Ids.of_series(texts, folder)), folder)
-        own.append_narrowed(codes, folder)
-        return own
-    own = Coded.empty(Attribute(column.name, kind, zone=getattr(column.dtype, "time_zone", None)), folder)
-    for at in range(0, len(column) or 1, ROWS_IN_CACHE):
-        own.append_narrowed(codes_of(column.slice(at, ROWS_IN_CACHE)), folder)
-    return own
+    def __init__(self, first: pl.Series, folder: str | None) -> None:
+        self._kind, self._folder = kind_of(first.dtype), folder
+        zone = getattr(first.dtype, "time_zone", None)
+        self._own = Coded.empty(Attribute(first.name, self._kind or str(first.dtype), zone=zone), folder)
+        self._starts, self._text = SharedArray.of(np.zeros(1, np.int64), folder), SharedArray(np.uint8, folder)
+        self._latest = first.clear()  # the texts at the end of the dictionary
+
+    def add(self, piece: pl.Series) -> None:
+        if self._kind == "text":
+            self._own.append_narrowed(self._text_codes(piece.cast(str)), self._folder)
+        elif self._kind:
+            for at in range(0, len(piece), ROWS_IN_CACHE):
+                self._own.append_narrowed(codes_of(piece.slice(at, ROWS_IN_CACHE)), self._folder)
+
+    def _text_codes(self, piece: pl.Series) -> Array:
+        texts, codes = _places_among_distinct(piece)
+        if not texts.equals(self._latest):
+            new, self._latest = Ids.of_series(texts), texts
+            self._starts.append(new.numbers[1:] + len(self._text))
+            self._text.append(new.arrays()[1].view())
+        before = len(self._starts) - 1 - len(texts)
+        return np.where(codes < 0, NULL, codes.astype(np.int64) + before) if before else codes
+
+    def coded(self) -> Coded:
+        """A column of a type that no attribute can have keeps only its name, with that type for its kind."""
+        if self._kind == "text":
+            self._own.attribute = replace(self._own.attribute, texts=Ids(self._starts, self._text))
+        return self._own
+
+
+def coded(column: pl.Series, folder: str | None) -> Coded:
+    (coder := Coder(column, folder)).add(column)
+    return coder.coded()
 
 
 def _places_among_distinct(column: pl.Series) -> tuple[pl.Series, Array]:
     """The first rows often have every value. To compare with a few of those is quicker than to hash."""
     import polars as pl
 
-    texts = column.head(FIRST_LOOK).drop_nulls().unique()
+    texts = column.head(FIRST_LOOK).drop_nulls().unique().sort()
     if len(texts) <= FEW_TEXTS and not column.has_nulls():
         codes, found = np.zeros(len(column), np.int8), 0
         for at, text in enumerate(texts):

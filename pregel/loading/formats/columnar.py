@@ -46,7 +46,7 @@ def _read(format: type[Columnar], request: Request) -> Contents:
         TableRequest({*chosen, *attributes}, (), size, Budget.of(plan, True), partial(run_stage, plan))
     )
     folder = plan.folder_for(2 * sum(piece.size for piece in pieces))
-    tasks = [(piece.read, chosen, attributes, wanted, request.batch_bytes(len(attributes)), folder) for piece in pieces]
+    tasks = [(piece.read, chosen, attributes, wanted, request.batch_bytes, folder) for piece in pieces]
     contents, before = Contents([]), Counter[Source]()
     for piece, rows in zip(pieces, run_stage(plan, "Reading", _read_piece, tasks), strict=True):
         if rows.first_fault and not contents.first_skipped:
@@ -64,10 +64,11 @@ def _read(format: type[Columnar], request: Request) -> Contents:
 def _read_piece(
     read: Callable[[], Frames], names: list[str], attributes: list[str], wanted: Wanted, size: int, folder: str | None
 ) -> Rows:
-    rows, frames = Rows(folder, wanted), read()
+    rows, frames = Rows(folder, wanted, size=size), read()
     for first in frames:
-        for frame in gathered(itertools.chain([first], frames), size, rechunk=False):
+        for frame in gathered(itertools.chain([first], frames), size // 16, rechunk=False):
             rows.add([frame[name] for name in names], {name: frame[name] for name in attributes})
+    rows.end_batch()
     return rows
 
 

@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
+from mapreduce.toolkit.tables import weigh
+
 from ..build.batches import EdgeBatch, batch_of, spelled
+from ..build.codes import Coder
 from .checks import Values, as_ids, as_weights, fault_of
 from .wanted import Wanted
 
@@ -16,10 +20,15 @@ ROLES = ("source", "target", "weight")
 
 
 class Rows:
+    """A batch ends once its ends and weights take `size` bytes, or at `end_batch`."""
+
     def __init__(
-        self, folder: str | None, wanted: Wanted, describe: Callable[[str, Values, int], str] = fault_of
+        self, folder: str | None, wanted: Wanted, describe: Callable[[str, Values, int], str] = fault_of, size: int = 0
     ) -> None:
-        self._folder, self._wanted, self._describe = folder, wanted, describe
+        self._folder, self._wanted, self._describe, self._size = folder, wanted, describe, size
+        self._held: list[pl.DataFrame] = []
+        self._types: list[pl.DataType] = []
+        self._coders: list[Coder] = []
         self.batches: list[EdgeBatch] = []
         self.count = self.skipped = 0
         self.first_fault: tuple[int, str] | None = None  # the row, from 0, and what is wrong with it
@@ -43,6 +52,24 @@ class Rows:
         if faults:
             good, columns = table.filter(~bad), [column.filter(~bad) for column in columns]
         self.count, self.skipped = self.count + len(table), self.skipped + len(table) - len(good)
-        sources, targets = spelled(good["source"], good["target"])
-        weights = good["weight"].to_numpy() if given[2:] else None
-        self.batches.append(batch_of(sources, targets, weights, self._folder, columns))
+        self._hold(good, columns)
+
+    def _hold(self, table: pl.DataFrame, columns: list[pl.Series]) -> None:
+        if (types := [each.dtype for each in (*table, *columns)]) != self._types:
+            self.end_batch()
+        if not self._held:
+            self._weight, self._types, self._coders = 0, types, [Coder(column, self._folder) for column in columns]
+        self._held.append(table)
+        self._weight += weigh(table)
+        for coder, column in zip(self._coders, columns, strict=True):
+            coder.add(column)
+        if self._weight >= self._size:
+            self.end_batch()
+
+    def end_batch(self) -> None:
+        if self._held:
+            table, self._held = pl.concat(self._held, rechunk=False), []
+            weights = table["weight"].to_numpy() if "weight" in table else None
+            sources, targets = spelled(table["source"], table["target"])
+            batch = batch_of(sources, targets, weights, self._folder)
+            self.batches.append(replace(batch, columns=tuple(coder.coded() for coder in self._coders)))
