@@ -46,7 +46,21 @@ def churn(v, messages, salt):
         v.vote_to_halt()
 
 
-def by_the_rules(ids, edges, directed, salt, limit):
+def churn_edges(v, messages, salt):
+    """It adds no vertex and no weight, so the edges are edited where they lie, and keep outgrowing that place."""
+    total = (v.value.total * 3 + sum(m.total for m in messages) + 7 * v.num_edges + v.in_degree + salt) % 1009
+    v.value = Cell(total, v.id)
+    v.send_to_neighbors(v.value)
+    for edge in v.out_edges[:3]:
+        if (edge.target + total) % 5 == 0:
+            v.remove_edge(edge.target)
+        elif v.superstep > salt % 3:
+            v.add_edge(edge.target if total % 7 else v.id, 1.0)
+    if total % 59 == 0:
+        v.remove_vertex(v.id)
+
+
+def by_the_rules(ids, edges, directed, salt, limit, compute=churn):
     values, awake, inbox, dropped = {id: Cell(0, id) for id in ids}, set(ids), {}, []
     while len(dropped) < limit and (awake or inbox):
         arcs = sorted(edges + [(b, a, w) for a, b, w in edges if a != b and not directed])
@@ -61,7 +75,7 @@ def by_the_rules(ids, edges, directed, salt, limit):
             v.send_to_neighbors = lambda message, v=v: [v.send(edge.target, message) for edge in v.out_edges]
             v.vote_to_halt = lambda id=id: awake.discard(id)
             awake.add(id)
-            churn(v, inbox.get(id, []), salt)
+            compute(v, inbox.get(id, []), salt)
             values[id] = v.value
         cut = {*asked["remove_edge"], *((b, a) for a, b in asked["remove_edge"] if not directed)}
         for _, id in asked["remove_vertex"]:
@@ -94,6 +108,16 @@ def test_against_the_rules(how, drawn, salt, workers):
     assert outcome(result) == by_the_rules(ids, edges, directed, salt, 6)
     assert graph.ids == ids and graph.edges().to_polars().equals(before)
     assert how == "untyped" or result.to_polars().rows() == [(id, *cell) for id, cell in result.to_dict().items()]
+
+
+@pytest.mark.parametrize("directed", [True, False])
+def test_edits_in_place_against_the_rules(mode, directed):
+    program = pregel.program(value=Cell)(churn_edges)
+    for salt in range(6):
+        ids, ends = list(range(30)), np.random.default_rng(salt).integers(0, 30, (90, 2)).tolist()
+        graph = pregel.Graph.from_edges(ends, directed=directed, vertices=ids)
+        result = pregel.run(program, graph, params={"salt": salt}, max_supersteps=9, mode=mode, workers=salt % 2 * 2)
+        assert outcome(result) == by_the_rules(ids, [(a, b, 1.0) for a, b in ends], directed, salt, 9, churn_edges)
 
 
 def test_changes_survive_a_recovery_and_a_resume(mode, tmp_path):

@@ -148,6 +148,11 @@ class Kernel:
         if self._entry is not None:
             self._pass(self._fixed_places[at], argument)
 
+    def refresh(self) -> None:
+        """After a fixed argument's fields have been changed to others of the same types."""
+        for at, argument in enumerate(self._fixed):
+            self.refix(at, argument)
+
     def _pass(self, place: int, argument: Any) -> None:
         words: list[Any] = []
         _describe(argument, words, [])

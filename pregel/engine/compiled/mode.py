@@ -168,7 +168,7 @@ class CompiledMode:
         if is_first:
             self._bind()
         else:
-            self._run.refix(3, context)
+            self._run.refresh()  # the outboxes have the edges too
         if "_in_python" in vars(self):
             self._in_python.follow_edits(job, edited, done)
 
