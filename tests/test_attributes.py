@@ -420,6 +420,18 @@ def test_a_constant_date_is_compared_with_one_that_may_be_null():
     assert pregel.run(early, pregel.Graph.from_edges(table, edge_attributes=True), mode="compiled").to_dict()[1] == 1
 
 
+def test_advice_on_an_attribute_of_the_other_kind_and_on_dates_as_text(mode, write):
+    @pregel.program(value=int)
+    def confused(v, messages):
+        v.value = len(v["day"])
+
+    graph = pregel.read(write("source,target,day\n1,2,2023-01-02\n"), edge_attributes=True)
+    with pytest.raises(pregel.ProgramError, match=r"among the edge attributes: write `edge\['day'\]`"):
+        pregel.run(confused, graph, mode=mode)
+    with pytest.raises(pregel.ProgramError, match="dates stay text, unless schema="):
+        graph.filter(edges=pl.col("day").dt.year() == 2023)
+
+
 def test_a_table_of_vertices_may_have_a_title_but_not_two_headers(tmp_path):
     def read(top):
         (tmp_path / "people.csv").write_text(f"{top}id,town,age\nAnn,Rome,30\nBob,Oslo,41\n")

@@ -306,6 +306,7 @@ def test_a_value_beyond_all_bounds_names_its_vertex():
         ("random.random()", r"Use `v.random\(\)`"),
         ("np.random.rand(3)[0]", r"np.array\(\[v.random"),
         ("[x for x in {1, v.out_degree}][0]", "Loop over `sorted"),
+        ("len(set().union(*[{1}, {v.out_degree}]))", "Loop over the items"),
         ("np.linalg.inv(np.eye(2))[0, 0]", "np.linalg.solve"),
     ],
 )
@@ -314,3 +315,17 @@ def test_a_fallback_says_what_to_write_instead(line, advice):
     exec(f"def compute(v, messages):\n v.value = {line} if v.out_degree else 0", names)
     with pytest.warns(UserWarning, match=advice):
         assert pregel.run(pregel.program(value=float)(names["compute"]), PATH, max_supersteps=1).mode == "python"
+
+
+@pytest.mark.parametrize("ids", [[0, 1, 2], ["b", "a", "c"]])
+def test_a_matrix_of_starting_values_is_in_id_order(mode, ids):
+    @pregel.program(value=np.ndarray)
+    def double(v, messages):
+        v.value = 2 * v.value
+        v.vote_to_halt()
+
+    graph = pregel.Graph.from_edges([ids[:2], ids[1:]])
+    for matrix in (np.eye(3), np.random.default_rng(0).random((3, 5)), np.arange(6).reshape(3, 2)):
+        np.testing.assert_array_equal(pregel.run(double, graph, values=matrix, mode=mode).to_numpy(), 2 * matrix)
+    with pytest.raises(pregel.InputError, match="first column could be the ids"):
+        pregel.run(double, pregel.Graph.from_edges([(0, 1)]), values=np.array([[1.0, 5], [0, 7]]), mode=mode)

@@ -96,7 +96,9 @@ def evaluating(expressions: Iterable[Any]) -> Iterator[None]:
         shown = printable(", ".join(map(str, expressions)), 200)
         if isinstance(error, InputError):  # a refusal that had to wait for the types, with Polars' plan after it
             raise InputError(f"in {shown}, " + str(error).partition("\n\n")[0]) from None
-        raise ProgramError(f"{shown} failed: {first_line(error)}") from None
+        is_text_date = ".dt." in shown and "not supported for dtype `str`" in str(error)
+        advice = "\nA file's dates stay text, unless schema= gives their type." * is_text_date
+        raise ProgramError(f"{shown} failed: {first_line(error)}{advice}") from None
 
 
 class Prepared:

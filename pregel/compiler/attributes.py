@@ -139,7 +139,7 @@ def _bind(em: Emitter, name: str, owner: Value, member: Any) -> Value:
 def _absent(em: Emitter, name: str, owner: Value, certain: bool) -> NoReturn:
     if certain:
         em.fail(f"AttributeError: {describe(owner)} has no attribute {name!r}")
-    em.refuse(f"`{describe(owner)}.{name}`")
+    em.refuse(f"`{python(owner).__name__ if class_of(owner) is ModuleType else describe(owner)}.{name}`")
 
 
 def assign(em: Emitter, name: str, value: Value, owner: Value) -> Value:

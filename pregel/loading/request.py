@@ -56,7 +56,7 @@ class Request:
             message = f"{name}: it declares {declared:,} edges, and has {found:,}"
             if not self.skip_bad_rows:
                 cause = "It may be cut off. " if found < declared else ""
-                raise InputError(f"{message}\n{cause}Pass --on-error skip to read it all the same.")
+                raise InputError(f'{message}\n{cause}Pass --on-error skip (on_error="skip") to read it all the same.')
             warn(message)
 
 

@@ -10,7 +10,7 @@ ADVICE = {
     r"random\.(gauss|normal\w*|randn|standard_normal)`": (
         "Draw it with `math.sqrt(-2 * math.log(1 - v.random())) * math.cos(math.tau * v.random())`."
     ),
-    r"np\.random\.": "Draw a vector with `np.array([v.random() for _ in range(size)])`.",
+    r"(np|numpy)\.random\b": "Draw a vector with `np.array([v.random() for _ in range(size)])`.",
     r"`random\.": "Use `v.random()`, which also gives the same numbers at any number of workers.",
     r"calling `print`": "To see what a vertex does, pass `watch=[id]`, and print `result.trace`.",
     r"iterating over a set": "Loop over `sorted(items)`.",
@@ -36,6 +36,7 @@ ADVICE = {
     r"calling `(mean|fmean)`": "Use `sum(items) / len(items)`.",
     r"calling `(itemgetter|attrgetter)`": "Use a lambda, as in `key=lambda pair: pair[1]`.",
     r"calling `[A-Z]\w*`": "Make the class a `NamedTuple`, whose methods compile too.",
+    r"`\*` on anything but a tuple": "Loop over the items, as in `for items in messages: found |= items`.",
     r"using one generator twice": "Make it a list first.",
     r"`yield from`": "Write `for item in items: yield item`.",
     r"whose type keeps growing": "Grow a list, and not a tuple.",

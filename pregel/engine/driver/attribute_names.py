@@ -30,6 +30,8 @@ def _names(graph: PartitionedGraph, owner: str) -> list[str]:
 def _refuse(definition: Definition, graph: PartitionedGraph, owner: str, name: str, filename: str, line: int) -> None:
     if name not in (names := _names(graph, owner)):
         cause, _, advice = unknown_attribute(owner, name, names).partition("\n")
+        if name in _names(graph, other := "vertex" if owner == "edge" else "edge"):
+            advice = f"It is among the {other} attributes: write `{'v' if other == 'vertex' else 'edge'}[{name!r}]`."
         raise ProgramError(f"{definition.name}: {cause}\n{quote_code(filename, line)}\n{advice}".strip())
 
 

@@ -24,6 +24,9 @@ Starting = tuple[Any, Any] | None  # positions in order, and their values
 def checked_values(given: Any, schema: AnySchema | None, ids: Ids) -> Starting:
     if given is None:
         return None
+    is_vector = isinstance(schema, RichSchema) and isinstance(schema.type, Vector)
+    if is_vector and isinstance(given, np.ndarray) and given.ndim == 2 and len(given) == len(ids):
+        given = _with_ids(given, ids)
     keys, objects = _keys_and_values(given, schema)
     positions = _positions(keys, ids)
     typed = isinstance(objects, np.ndarray | Blobs)
@@ -35,6 +38,18 @@ def checked_values(given: Any, schema: AnySchema | None, ids: Ids) -> Starting:
     return positions.astype(np.int64), objects if schema is None or typed else typed_values(
         objects, positions.tolist(), schema, ids
     )
+
+
+def _with_ids(matrix: Any, ids: Ids) -> Any:
+    """A row for each vertex, as `Result.to_numpy` gives."""
+    import polars as pl
+
+    if len(ids) and matrix.shape[1] > 1 and not ids.is_text and np.array_equal(np.sort(matrix[:, 0]), ids.numbers):
+        raise InputError(
+            "values: this matrix's first column could be the ids, or a part of the vectors\n"
+            'Give a table, such as pl.DataFrame({"id": graph.ids, "value": vectors}).'
+        )
+    return pl.DataFrame({"id": ids.series(), "value": matrix})
 
 
 def deal_values(starting: Starting, bounds: list[int]) -> list[Any]:

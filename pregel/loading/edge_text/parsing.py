@@ -23,7 +23,7 @@ from . import tokenizer
 from .fields import FieldReader, WrongGuess
 from .layout import Layout
 
-SKIP_ADVICE = "Pass --on-error skip to leave such rows out."
+SKIP_ADVICE = 'Pass --on-error skip (on_error="skip") to leave such rows out.'
 FEW_WEIGHTS = 1000  # not worth importing Arrow for
 WEIGHT_ADVICE = "Pass --no-weights (weight_column=False) to ignore that column, or --on-error skip."
 KIND_ADVICE = "Say which they all are: --directed or --undirected (directed=)."
