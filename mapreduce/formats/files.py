@@ -220,7 +220,8 @@ def _complete(
     read: Callable[[], Iterator[pl.DataFrame]], constants: pl.DataFrame, empty: pl.DataFrame, name: str
 ) -> Any:
     for frame in read():
-        frame = frame.with_columns(column.new_from_index(0, len(frame)) for column in constants)
+        if constants.width:
+            frame = frame.with_columns(column.new_from_index(0, len(frame)) for column in constants)
         try:
             frame = conform(frame, empty)
         except pl.exceptions.PolarsError as error:

@@ -13,7 +13,7 @@ from ..execution.budget import mean_footprint
 from ..execution.metrics import running
 from ..transport.arrays import Array
 from ..transport.packing import pack_batch, unpack_batch
-from ..transport.segments import Blob
+from ..transport.segments import FEWEST_TO_MAP, Blob
 
 Batch = Any  # a list of records, or a frame
 RECORDS, FRAME, NUMBERS, BYTES = range(4)
@@ -114,7 +114,8 @@ class Spill:
             data = pack_batch(batch)
             return self._append(pa.compress(data, "lz4", asbytes=True), RECORDS, len(data), len(batch), weight)
         is_named = batch.width and "" not in batch.columns  # from Arrow, Polars would rename such a column
-        if not compress and is_named and all(type(dtype).__name__ in FIXED_WIDTH for dtype in batch.dtypes):
+        is_worth_mapping = is_named and not compress and weight >= FEWEST_TO_MAP
+        if is_worth_mapping and all(type(dtype).__name__ in FIXED_WIDTH for dtype in batch.dtypes):
             return self._write_numbers(batch.to_arrow(), weight)
         file = io.BytesIO()
         batch.write_ipc_stream(file, compression="lz4" if compress else "uncompressed")
