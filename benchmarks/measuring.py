@@ -38,7 +38,7 @@ def process(*arguments):
 
 
 def spread(samples, unit="s"):
-    low, middle, high = (f"{x:.3g}" for x in (min(samples), statistics.median(samples), max(samples)))
+    low, middle, high = (f"{float(f'{x:.3g}'):g}" for x in (min(samples), statistics.median(samples), max(samples)))
     return f"{middle} {unit}".strip() + (f" ({low} to {high})" if len(samples) > 1 else "")
 
 
