@@ -17,17 +17,17 @@ SCRIPTS = Path(__file__).parent / "scripts"
 def race(*contenders, check=None, times=None, warm_up=True):
     """The seconds of each run of each. They take turns, so that a busy spell slows all alike.
 
-    The results of the first round go to `check`. With `warm_up`, that round is not timed.
+    With `warm_up`, the first round is not timed. The results of the last one go to `check`.
     """
     seconds = [[] for _ in contenders]
-    for round_ in range((times or repeats) + warm_up):
+    for _ in range((times or repeats) + warm_up):
         results = []
         for contender, record in zip(contenders, seconds, strict=True):
             started = time.perf_counter()
             results.append(contender())
             record.append(time.perf_counter() - started)
-        if check and round_ == 0:
-            check(*results)
+    if check:
+        check(*results)
     return [record[warm_up:] for record in seconds]
 
 

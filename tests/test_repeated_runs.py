@@ -47,6 +47,31 @@ def test_each_run_is_as_a_first_one():
             assert outcome(call(graph, max_supersteps=limit, workers=2)) == outcome(first)
 
 
+def length_of_id(v, messages):
+    v.value = len(v.id) + ("7" in v.id)
+
+
+def length_of_town(v, messages):
+    v.value = len(v["town"]) + ("7" in v["town"])
+
+
+def length_of_kinds(v, messages):
+    v.value = sum(len(edge["kind"]) + ("7" in edge["kind"]) for edge in v.out_edges)
+
+
+@pytest.mark.parametrize("size", [100, 100_000])  # copied, and mapped
+@pytest.mark.parametrize(("function", "more"), [(length_of_id, 0), (length_of_town, 3), (length_of_kinds, 4)])
+def test_texts_are_still_there_for_a_later_run(function, more, size):
+    ids = "v" + pl.int_range(size, eager=True).cast(str)
+    edges = pl.DataFrame({"source": ids, "target": ids.reverse(), "kind": ids + "kind"})
+    graph = pregel.Graph.from_edges(edges, edge_attributes=["kind"], workers=2)
+    graph = graph.with_attributes(pl.DataFrame({"id": ids, "town": ids + "ton"}))
+    program, expected = pregel.program(value=int)(function), {id: len(id) + ("7" in id) + more for id in ids}
+    for workers in (2, 2, 2, 0, 0):
+        assert pregel.run(program, graph, mode="compiled", max_supersteps=1, workers=workers).to_dict() == expected
+        pagerank(pregel.Graph.from_networkx(THEIRS), workers=workers)  # which takes whatever memory is free
+
+
 def test_a_changed_global_is_seen(monkeypatch):
     graph = pregel.Graph.from_networkx(THEIRS)
     for factor in (2, 2, 5):

@@ -21,6 +21,8 @@ from .mode import CompiledMode
 MOST_KEPT, LARGEST_IN_THE_DRIVER = 8, 1 << 20  # vertices and edges
 BYTES_FOR_A_VERTEX, SHARE_OF_MEMORY = 64, 1 / 8
 SECONDS_KEPT, SECONDS_BETWEEN_LOOKS = 30, 0.1
+# A worker gets new copies for each run, and compiled code has the bare addresses of the texts in the last three.
+BOUND_TO = "program", "buffers", "ids", "edge_attributes", "vertex_attributes"
 
 
 class Spare(NamedTuple):
@@ -64,7 +66,7 @@ def keep(job: Assignment, mode: CompiledMode) -> None:
     if job.buffers:
         segments = *mode.exchange.derived.values(), *(logs[job.worker] for logs in job.buffers.logs)
         size = BYTES_FOR_A_VERTEX * len(job.ids) + sum(segment.size for segment in segments)
-        kept = {"program": job.program, "buffers": job.buffers}
+        kept = {name: getattr(job, name) for name in BOUND_TO}
         spare = Spare(mode, kept, job.lease, size, time.monotonic() + SECONDS_KEPT)
     else:
         spare = Spare(mode, {}, weakref.ref(job.partition.outward, partial(_kept.pop, key)))
