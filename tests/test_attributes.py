@@ -86,6 +86,23 @@ def test_columns_that_change_along_a_parquet_file(tmp_path):
         assert graph.edges().select(table.columns).to_polars().equals(table)
 
 
+@pytest.mark.parametrize("form", ["parquet", "csv", "frame"])
+def test_long_columns_of_few_texts(tmp_path, form):
+    """Texts of over 12 bytes differ only past the start that a view holds. The last two stretches have too many."""
+    rng, rows = np.random.default_rng(0), 40_000
+    words = [["b", "a", "a twelve one", "é"], [f"a longer text {n}" for n in range(5)], [f"a longer text {n}" for n in (7, 2)]]
+    words += [[f"{start}{n}" for n in range(count)] for start, count in (("x", 127), ("y", 127), ("z", 128))]
+    for chosen in (words[:3], words[3:4], words[3:5], words):
+        kinds = pl.concat([pl.Series(own).gather(rng.integers(0, len(own), rows)) for own in chosen], rechunk=False)
+        table = pl.DataFrame({"source": np.arange(len(kinds)), "target": 0, "kind": kinds})[3:]
+        if form == "frame":
+            graph = pregel.Graph.from_edges(table, edge_attributes=True)
+        else:
+            getattr(table, f"write_{form}")(path := tmp_path / f"edges.{form}")
+            graph = pregel.read(path, edge_attributes=True, workers=0)
+        assert graph.edges().to_polars()["kind"].equals(table["kind"])
+
+
 def test_the_weight_is_only_what_is_named_so():
     table = pl.DataFrame({"a": [1], "b": [2], "time": [5], "amount": [0.5]})
     assert pregel.Graph.from_edges(table, edge_attributes=True).edges().to_polars().row(0) == (1, 2, 1.0, 5, 0.5)

@@ -13,12 +13,12 @@ from mapreduce.toolkit.data import Array, SharedArray
 
 from ...storage.attributes import NOTHING, NULL, Attribute, turned
 from ...storage.ids import Ids
+from .few_texts import places_among_few
 
 if TYPE_CHECKING:
     import polars as pl
 
-FIRST_LOOK, FEW_TEXTS = 4096, 6  # rows, and distinct values in them
-ROWS_IN_CACHE = 1 << 16
+FIRST_LOOK, ROWS_IN_CACHE = 1 << 12, 1 << 16
 WIDTHS = ("int8", "int16", "int32", "int64")
 FIRST_DAY, LAST_DAY, DAY = -719_162, 2_932_896, 86_400 * 10**6  # of Python's dates, since 1970
 RANGES = {"date": (FIRST_DAY, LAST_DAY), "datetime": (FIRST_DAY * DAY, (LAST_DAY + 1) * DAY - 1)}
@@ -130,7 +130,7 @@ class Coder:
                 self._own.append_narrowed(codes_of(piece.slice(at, ROWS_IN_CACHE)), self._folder)
 
     def _text_codes(self, piece: pl.Series) -> Array:
-        texts, codes = _places_among_distinct(piece)
+        texts, codes = places_among_few(piece) or _places_among_distinct(piece)
         if not texts.equals(self._latest):
             new, self._latest = Ids.of_series(texts), texts
             self._starts.append(new.numbers[1:] + len(self._text))
@@ -151,29 +151,14 @@ def coded(column: pl.Series, folder: str | None) -> Coded:
 
 
 def _places_among_distinct(column: pl.Series) -> tuple[pl.Series, Array]:
-    """The first rows often have every value. To compare with a few of those is quicker than to hash."""
+    """The first rows often have every value."""
     import polars as pl
 
     texts = column.head(FIRST_LOOK).drop_nulls().unique().sort()
-    if len(texts) <= FEW_TEXTS and not column.has_nulls():
-        codes, found = np.zeros(len(column), np.int8), 0
-        for at, text in enumerate(texts):
-            found += int((is_it := column == text).sum())
-            if at:
-                codes += _as_bytes(is_it) * np.int8(at)
-        if found == len(column):
-            return texts, codes
     places = column.cast(pl.Enum(texts), strict=False)
     if places.null_count() > column.null_count():
         places = column.cast(pl.Enum(texts := column.drop_nulls().unique()))
     return texts, _filled(places.to_physical().cast(pl.Int32))
-
-
-def _as_bytes(flags: pl.Series) -> Array:
-    """NumPy unpacks bits ten times as fast as Polars."""
-    array = flags.rechunk().to_arrow()
-    bits = np.unpackbits(np.frombuffer(array.buffers()[1], np.uint8), bitorder="little")
-    return bits[array.offset : array.offset + len(flags)].view(np.int8)
 
 
 def _filled(integers: pl.Series) -> Array:
@@ -230,7 +215,9 @@ class Recoder:
         if self._column:
             self._column.codes.verify()
             if attribute.texts is not None and (own := self._column.attribute.texts) is not None:
-                self._positions = np.append(attribute.texts.locate(own), 0).astype(attribute.dtype)
+                positions = attribute.texts.locate(own)
+                if not np.array_equal(positions, np.arange(len(own))):
+                    self._positions = np.append(positions, 0).astype(attribute.dtype)
 
     def read_into(self, start: int, target: Array) -> None:
         if self._column is None:

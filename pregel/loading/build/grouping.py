@@ -25,7 +25,7 @@ __native__ = True
 # A shuffled edge is a key, with its own vertex above the other end, and then its *cargo*: any weight and attributes.
 KEY = np.dtype(np.uint64)
 EDGES_IN_A_RUN = 1 << 20
-EDGES_IN_A_SORT = 1 << 15  # small enough to stay in a core's cache
+BYTES_IN_A_SORT = 1 << 18  # small enough to stay in a core's cache
 NO_VERTEX = 2**32 - 1
 LOOPS, UNKNOWN, FIRST_UNKNOWN = 0, 1, 2
 DUPLICATES, EDGES = 0, 1
@@ -185,9 +185,20 @@ def _pack(keys: Array, count: int, other_bits: int, row_bits: int, packed: Array
     return other_bits + row_bits < 64 and reach >> 63 - other_bits - row_bits == 0
 
 
-def _gather(rows: Array, order: Array, count: int, mask: int, ordered: Array) -> None:
+def _put(row: Any, columns: Any, at: int) -> None:
+    if len(columns):
+        columns[0][at] = row[0]
+        _put(row[1:], columns[1:], at)
+
+
+def _gather(rows: Array, order: Array, count: int, mask: int, columns: Any) -> bool:
+    """Gives whether any key is repeated."""
+    last, has_repeats = -1, False
     for at in range(count):
-        ordered[at] = rows[order[at] & mask]
+        row = rows[order[at] & mask]
+        _put(row, columns, at)
+        last, has_repeats = row[0], has_repeats | (row[0] == last)
+    return has_repeats
 
 
 class _Sorter:
@@ -204,9 +215,9 @@ class _Sorter:
             order.sort()  # which is several times as fast as `argsort`
         else:
             order = np.argsort(rows["key"])
-        self._gather(rows, order, len(rows), (1 << row_bits) - 1, ordered := np.empty_like(rows))
-        keys, *cargo = columns = [np.array(ordered[name]) for name in rows.dtype.names or ()]
-        if (repeats := keys[1:] == keys[:-1]).any():
+        keys, *cargo = columns = [np.empty(len(rows), rows.dtype[name]) for name in rows.dtype.names or ()]
+        if self._gather(rows, order, len(rows), (1 << row_bits) - 1, tuple(columns)):
+            repeats = keys[1:] == keys[:-1]
             parallel = np.flatnonzero(np.append(repeats, False) | np.append(False, repeats))
             order = parallel[np.lexsort([column[parallel] for column in reversed(columns)])]
             for column in cargo:
@@ -227,13 +238,13 @@ def group_edges(
     shift, lowest = block_shift(num_vertices), np.inf
     dtype, sort = shuffled[0].dtype, _Sorter(num_vertices)
     weighted, codes = "weight" in (dtype.names or ()), [dtype[name] for name in dtype.names or () if name.isdecimal()]
+    in_a_sort = BYTES_IN_A_SORT // (dtype.itemsize if dtype == KEY else 2 * dtype.itemsize)  # cargo is copied
     has_edges = np.zeros(last - first, bool)
     sides: list[tuple[Adjacency, int, int]] = []
     for side in ("outward", "inward") if policy.directed else ("outward",):
         outputs: list[MapOutput] = [getattr(task, side) for task in shuffled]
-        stretches = on_this_node(
-            chunks_by_stretch(outputs, -(-first >> shift), -(-last >> shift), EDGES_IN_A_SORT), folder
-        )
+        blocks = -(-first >> shift), -(-last >> shift)
+        stretches = on_this_node(chunks_by_stretch(outputs, *blocks, in_a_sort), folder)
         adjacency, counters = Adjacency.empty(weighted, folder, codes), np.zeros(2, np.int64)
         degrees = np.zeros(last - first, np.int64)
         close_up = Kernel(compress, Static(policy.duplicates), Static(not policy.directed), counters)
