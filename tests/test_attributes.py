@@ -90,7 +90,11 @@ def test_columns_that_change_along_a_parquet_file(tmp_path):
 def test_long_columns_of_few_texts(tmp_path, form):
     """Texts of over 12 bytes differ only past the start that a view holds. The last two stretches have too many."""
     rng, rows = np.random.default_rng(0), 40_000
-    words = [["b", "a", "a twelve one", "é"], [f"a longer text {n}" for n in range(5)], [f"a longer text {n}" for n in (7, 2)]]
+    words = [
+        ["b", "a", "a twelve one", "é"],
+        [f"a longer text {n}" for n in range(5)],
+        [f"a longer text {n}" for n in (7, 2)],
+    ]
     words += [[f"{start}{n}" for n in range(count)] for start, count in (("x", 127), ("y", 127), ("z", 128))]
     for chosen in (words[:3], words[3:4], words[3:5], words):
         kinds = pl.concat([pl.Series(own).gather(rng.integers(0, len(own), rows)) for own in chosen], rechunk=False)

@@ -54,13 +54,24 @@ def test_a_column_has_one_type_in_every_split(write):
     assert table[[7, -1]].rows() == [("7", 7.0, "7", None, 7), ("007", 0.5, str(2**70), "x", 1)]
 
 
-def test_quoted_line_ends_across_splits(write):
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])  # the second is split in a copy, as a large gzip is
+def test_quoted_line_ends_across_splits(write, monkeypatch, encoding):
+    monkeypatch.setattr("mapreduce.formats.files.WORTH_UNPACKING", 0)
     note = '1,"x\n' * 3000
     quoted = note.replace('"', '""')
-    path = write("n,note\n" + "".join(f'{n},"{quoted}"\n{n},5" disk\n' for n in range(200)), "t.csv")
-    results = mr.read(path).run(workers=2)
+    text = "n,note\n" + "".join(f'{n},"{quoted}"\n{n},5" disk\n' for n in range(200))
+    results = mr.read(write(text.encode(encoding), "t.csv"), encoding=encoding).run(workers=2)
     assert list(results) == [{"n": n, "note": text} for n in range(200) for text in (note, '5" disk')]
     assert results.report.stages[-1].tasks > 1
+
+
+def test_frames_that_are_kept_hold_no_descriptors(tmp_path):
+    table = pl.DataFrame({"a": pl.int_range(400_000, eager=True)})
+    table.write_csv(path := tmp_path / "t.csv")
+    kept = [mr.read(path).to_polars(workers=2)]
+    before = len(list(Path("/proc/self/fd").iterdir()))
+    kept += [mr.read(path).to_polars(workers=2) for _ in range(5)]
+    assert len(list(Path("/proc/self/fd").iterdir())) <= before and all(frame.equals(table) for frame in kept)
 
 
 def test_schema_and_header(write):

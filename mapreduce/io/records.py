@@ -112,7 +112,8 @@ def read_splits(
     while waiting:
         file, split, outcome = waiting.pop()
         if isinstance(outcome, CutInsideQuotes):
-            [again] = run(_cut_at_records, [(replace(split, stop=None), files[file][1], scanner, size)])
+            [starts] = run(_starts_of_records, [(replace(split, stop=None), files[file][1], scanner, size)])
+            again = [Split(split.source, *ends) for ends in zip(starts, [*starts[1:], None], strict=True)]
             waiting = [each for each in waiting if each[0] != file] + attempt([(file, each) for each in again])[::-1]
         elif isinstance(outcome, Exception):
             raise split.locate(outcome) if isinstance(outcome, BadLine) else outcome
@@ -127,11 +128,12 @@ def _attempt(read: Callable[[Split, L], T], split: Split, layout: L) -> T | Exce
         return error
 
 
-def _cut_at_records(split: Split, layout: L, scanner: Callable[[L], Scan[Any]], size: int) -> list[Split]:
+def _starts_of_records(split: Split, layout: L, scanner: Callable[[L], Scan[Any]], size: int) -> list[int]:
+    """About `size` bytes apart. A source that came back from a task might no longer equal the driver's."""
     source, starts = split.source, [split.start]
     mark = len(BYTE_ORDER_MARK) if split.start == 0 and source.head(3) == BYTE_ORDER_MARK else 0  # in no block
     with suppress(BadLine):  # the last split will meet it again, after any earlier fault
         for records in whole_records(split, layout.first_line, scanner(layout), BLOCK // 4):
             if records.text and starts[-1] + size <= records.stop + mark < source.size:
                 starts.append(records.stop + mark)
-    return [Split(source, start, stop) for start, stop in zip(starts, [*starts[1:], None], strict=True)]
+    return starts

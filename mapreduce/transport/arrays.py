@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
 import mmap
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -17,7 +16,6 @@ from .segments import Blob, Segment
 
 Array = NDArray[Any]
 ITEMS_IN_A_PIECE = 1 << 20
-MAP_FIXED = 0x10  # which Python's mmap does not offer
 
 
 class SharedArray:
@@ -132,7 +130,7 @@ def filled_lazily(size: int, item: Any, dtype: DTypeLike) -> Array:
     (model := Segment.create()).write(0, piece.view(np.uint8))
     memory = mmap.mmap(-1, -(-size // len(piece)) * piece.nbytes, mmap.MAP_PRIVATE)
     whole = np.frombuffer(memory, dtype)
-    if all(_map_over(whole[at : at + len(piece)], model) for at in range(0, len(whole), len(piece))):
+    if all(model.map_over(whole[at : at + len(piece)]) for at in range(0, len(whole), len(piece))):
         return whole[:size]
     return np.full(size, item, dtype)
 
@@ -143,14 +141,6 @@ def side_by_side(arrays: Sequence[SharedArray], places: Sequence[int]) -> Array:
     whole = np.frombuffer(mmap.mmap(-1, max(places[-1], 1) * dtype.itemsize, mmap.MAP_PRIVATE), dtype)
     for array, place in zip(arrays, places, strict=False):
         own, segment = whole[place : place + len(array)], array._blob.segment
-        if not (segment and _map_over(own, segment)):
+        if not (segment and segment.map_over(own)):
             array.read_into(0, own)
     return whole
-
-
-def _map_over(pages: Array, segment: Segment) -> bool:
-    """Have them show the segment until they are written to. Gives whether that was possible."""
-    call, at = ctypes.CDLL(None).mmap, pages.ctypes.data
-    call.restype, call.argtypes = ctypes.c_size_t, [*[ctypes.c_size_t] * 2, *[ctypes.c_int] * 3, ctypes.c_long]
-    protection, flags = mmap.PROT_READ | mmap.PROT_WRITE, mmap.MAP_PRIVATE | MAP_FIXED
-    return bool(call(at, pages.nbytes, protection, flags, segment.descriptor, 0) == at)

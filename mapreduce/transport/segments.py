@@ -6,6 +6,7 @@ On a cluster, one that is on another node is a `workers.cluster.remote_segments.
 
 from __future__ import annotations
 
+import ctypes
 import mmap
 import os
 import pickle
@@ -20,6 +21,7 @@ from typing import Any
 from ..errors import Damaged, Error
 
 FEWEST_TO_MAP = 1 << 18  # bytes
+MAP_FIXED = 0x10  # which Python's mmap does not offer
 
 
 class _Transit(threading.local):
@@ -112,11 +114,20 @@ class Segment:
         flags = mmap.MAP_SHARED | (getattr(mmap, "MAP_POPULATE", 0) if whole else 0)
         return mmap.mmap(self.descriptor, 0, flags, mmap.PROT_READ | (mmap.PROT_WRITE if writable else 0))
 
-    def window(self, offset: int, size: int) -> memoryview:
-        """Those that are alive share a mapping, since each one holds a descriptor."""
+    def map_over(self, pages: Any) -> bool:
+        """Have pages of an anonymous mapping show it until they are written to. Gives whether that was possible."""
+        call, at = ctypes.CDLL(None).mmap, ctypes.addressof((ctypes.c_char * 0).from_buffer(pages))
+        call.restype, call.argtypes = ctypes.c_size_t, [*[ctypes.c_size_t] * 2, *[ctypes.c_int] * 3, ctypes.c_long]
+        protection, flags = mmap.PROT_READ | mmap.PROT_WRITE, mmap.MAP_PRIVATE | MAP_FIXED
+        return bool(call(at, memoryview(pages).nbytes, protection, flags, self.descriptor, 0) == at)
+
+    def window(self, offset: int, size: int) -> Any:
+        """Unlike `map`, it holds no descriptor, so a user may keep any number. Those that are alive share a mapping."""
         if (memory := self._mapping and self._mapping()) is None or len(memory) < offset + size:
-            self._mapping = weakref.ref(memory := self.map())
-        return memoryview(memory)[offset : offset + size]
+            if not self.map_over(memory := mmap.mmap(-1, self.size, mmap.MAP_PRIVATE)):
+                return self.read(offset, size)
+            self._mapping = weakref.ref(memory)
+        return memoryview(memory).toreadonly()[offset : offset + size]
 
 
 def pickled(value: Any) -> tuple[bytes, list[Segment]]:
