@@ -23,6 +23,9 @@ from ..errors import Damaged, Error
 FEWEST_TO_MAP = 1 << 18  # bytes
 MAP_FIXED = 0x10  # which Python's mmap does not offer
 
+_mmap = ctypes.CDLL(None).mmap
+_mmap.restype, _mmap.argtypes = ctypes.c_size_t, [*[ctypes.c_size_t] * 2, *[ctypes.c_int] * 3, ctypes.c_long]
+
 
 class _Transit(threading.local):
     segments: list[Segment] | None = None  # those of the message that is being pickled or unpickled
@@ -114,17 +117,16 @@ class Segment:
         flags = mmap.MAP_SHARED | (getattr(mmap, "MAP_POPULATE", 0) if whole else 0)
         return mmap.mmap(self.descriptor, 0, flags, mmap.PROT_READ | (mmap.PROT_WRITE if writable else 0))
 
-    def map_over(self, pages: Any) -> bool:
+    def map_over(self, pages: Any, writable: bool = True) -> bool:
         """Have pages of an anonymous mapping show it until they are written to. Gives whether that was possible."""
-        call, at = ctypes.CDLL(None).mmap, ctypes.addressof((ctypes.c_char * 0).from_buffer(pages))
-        call.restype, call.argtypes = ctypes.c_size_t, [*[ctypes.c_size_t] * 2, *[ctypes.c_int] * 3, ctypes.c_long]
-        protection, flags = mmap.PROT_READ | mmap.PROT_WRITE, mmap.MAP_PRIVATE | MAP_FIXED
-        return bool(call(at, memoryview(pages).nbytes, protection, flags, self.descriptor, 0) == at)
+        at, size = ctypes.addressof((ctypes.c_char * 0).from_buffer(pages)), memoryview(pages).nbytes
+        protection, flags = (mmap.PROT_WRITE, mmap.MAP_PRIVATE) if writable else (0, mmap.MAP_SHARED)
+        return bool(_mmap(at, size, mmap.PROT_READ | protection, MAP_FIXED | flags, self.descriptor, 0) == at)
 
     def window(self, offset: int, size: int) -> Any:
         """Unlike `map`, it holds no descriptor, so a user may keep any number. Those that are alive share a mapping."""
         if (memory := self._mapping and self._mapping()) is None or len(memory) < offset + size:
-            if not self.map_over(memory := mmap.mmap(-1, self.size, mmap.MAP_PRIVATE)):
+            if not self.map_over(memory := mmap.mmap(-1, self.size, mmap.MAP_PRIVATE), writable=False):
                 return self.read(offset, size)
             self._mapping = weakref.ref(memory)
         return memoryview(memory).toreadonly()[offset : offset + size]
