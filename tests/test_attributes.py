@@ -107,6 +107,13 @@ def test_long_columns_of_few_texts(tmp_path, form):
         assert graph.edges().to_polars()["kind"].equals(table["kind"])
 
 
+def test_hundreds_of_attributes():
+    columns = np.random.default_rng(0).integers(0, 1000, (200, 50))
+    table = pl.DataFrame({"source": np.arange(50), "target": 0} | {f"a{at}": own for at, own in enumerate(columns)})
+    graph = pregel.Graph.from_edges(table.reverse(), edge_attributes=True)
+    assert graph.edges().select(table.columns).to_polars().equals(table)
+
+
 def test_the_weight_is_only_what_is_named_so():
     table = pl.DataFrame({"a": [1], "b": [2], "time": [5], "amount": [0.5]})
     assert pregel.Graph.from_edges(table, edge_attributes=True).edges().to_polars().row(0) == (1, 2, 1.0, 5, 0.5)

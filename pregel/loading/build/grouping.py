@@ -185,20 +185,9 @@ def _pack(keys: Array, count: int, other_bits: int, row_bits: int, packed: Array
     return other_bits + row_bits < 64 and reach >> 63 - other_bits - row_bits == 0
 
 
-def _put(row: Any, columns: Any, at: int) -> None:
-    if len(columns):
-        columns[0][at] = row[0]
-        _put(row[1:], columns[1:], at)
-
-
-def _gather(rows: Array, order: Array, count: int, mask: int, columns: Any) -> bool:
-    """Gives whether any key is repeated."""
-    last, has_repeats = -1, False
+def _gather(rows: Array, order: Array, count: int, mask: int, ordered: Array) -> None:
     for at in range(count):
-        row = rows[order[at] & mask]
-        _put(row, columns, at)
-        last, has_repeats = row[0], has_repeats | (row[0] == last)
-    return has_repeats
+        ordered[at] = rows[order[at] & mask]
 
 
 class _Sorter:
@@ -215,9 +204,9 @@ class _Sorter:
             order.sort()  # which is several times as fast as `argsort`
         else:
             order = np.argsort(rows["key"])
-        keys, *cargo = columns = [np.empty(len(rows), rows.dtype[name]) for name in rows.dtype.names or ()]
-        if self._gather(rows, order, len(rows), (1 << row_bits) - 1, tuple(columns)):
-            repeats = keys[1:] == keys[:-1]
+        self._gather(rows, order, len(rows), (1 << row_bits) - 1, ordered := np.empty_like(rows))
+        keys, *cargo = columns = [np.array(ordered[name]) for name in rows.dtype.names or ()]
+        if (repeats := keys[1:] == keys[:-1]).any():
             parallel = np.flatnonzero(np.append(repeats, False) | np.append(False, repeats))
             order = parallel[np.lexsort([column[parallel] for column in reversed(columns)])]
             for column in cargo:
