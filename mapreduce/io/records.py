@@ -15,7 +15,7 @@ from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 from ..errors import InputError
 from .dialect import BLANKS, GAPS
 from .sources import Source
-from .splits import BLOCK, BYTE_ORDER_MARK, LONGEST_LINE, BadLine, Split, count_lines, cut
+from .splits import BLOCK, BYTE_ORDER_MARK, LONGEST_LINE, BadLine, Split, count_lines, cut, cut_at
 
 
 class HasFirstLine(Protocol):
@@ -113,7 +113,7 @@ def read_splits(
         file, split, outcome = waiting.pop()
         if isinstance(outcome, CutInsideQuotes):
             [starts] = run(_starts_of_records, [(replace(split, stop=None), files[file][1], scanner, size)])
-            again = [Split(split.source, *ends) for ends in zip(starts, [*starts[1:], None], strict=True)]
+            again = cut_at(split.source, starts)
             waiting = [each for each in waiting if each[0] != file] + attempt([(file, each) for each in again])[::-1]
         elif isinstance(outcome, Exception):
             raise split.locate(outcome) if isinstance(outcome, BadLine) else outcome

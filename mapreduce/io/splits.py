@@ -127,8 +127,11 @@ def cut(source: Source, size: int) -> list[Split]:
     count = -(-source.size // size)
     with source.open() as file:
         starts = {_next_line(file, source.size * part // count) for part in range(1, count)}
-    bounds = [0, *sorted(start for start in starts if 0 < start < source.size)]
-    return [Split(source, start, stop) for start, stop in zip(bounds, [*bounds[1:], None], strict=True)]
+    return cut_at(source, [0, *sorted(start for start in starts if 0 < start < source.size)])
+
+
+def cut_at(source: Source, starts: list[int]) -> list[Split]:
+    return [Split(source, start, stop) for start, stop in zip(starts, [*starts[1:], None], strict=True)]
 
 
 def _next_line(file: Any, position: int) -> int:

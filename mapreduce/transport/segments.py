@@ -118,7 +118,7 @@ class Segment:
         return mmap.mmap(self.descriptor, 0, flags, mmap.PROT_READ | (mmap.PROT_WRITE if writable else 0))
 
     def map_over(self, pages: Any, writable: bool = True) -> bool:
-        """Have pages of an anonymous mapping show it until they are written to. Gives whether that was possible."""
+        """Have pages of an anonymous mapping show it. Any changes are private. Gives whether that was possible."""
         at, size = ctypes.addressof((ctypes.c_char * 0).from_buffer(pages)), memoryview(pages).nbytes
         protection, flags = (mmap.PROT_WRITE, mmap.MAP_PRIVATE) if writable else (0, mmap.MAP_SHARED)
         return bool(_mmap(at, size, mmap.PROT_READ | protection, MAP_FIXED | flags, self.descriptor, 0) == at)

@@ -41,11 +41,6 @@ def _number(words: Array, count: int, slots: Array, firsts: Array, codes: Array)
     return found
 
 
-def _renumber(codes: Array, count: int, places: Array) -> None:
-    for row in range(count):
-        codes[row] = places[codes[row]]
-
-
 def places_among_few(column: pl.Series) -> tuple[pl.Series, Array] | None:
     """The distinct texts in order, and each row's place among them. None if they are many, or any is null."""
     import polars as pl
@@ -55,7 +50,7 @@ def places_among_few(column: pl.Series) -> tuple[pl.Series, Array] | None:
     chunks = (column if len(column) >= ROWS_WORTH_A_CALL * column.n_chunks() else column.rechunk()).get_chunks()
     codes, firsts, texts = np.empty(len(column), np.int8), np.empty(MOST_VIEWS, np.int64), []
     parts = np.split(codes, np.cumsum([len(chunk) for chunk in chunks[:-1]], dtype=int))
-    number, renumber = Kernel(_number), Kernel(_renumber)
+    number = Kernel(_number)
     for chunk, part in zip(chunks, parts, strict=True):  # a view means something only in its own chunk
         array = chunk.to_arrow(compat_level=pl.CompatLevel.newest())
         words = np.frombuffer(array.buffers()[1], np.int64)[2 * array.offset :]
@@ -67,5 +62,5 @@ def places_among_few(column: pl.Series) -> tuple[pl.Series, Array] | None:
     if len(places) > MOST_VIEWS:
         return None
     for own, part in zip(texts, parts, strict=True):
-        renumber(part, len(part), np.array([places[text] for text in own], np.int8))
+        part[:] = np.array([places[text] for text in own], np.int8).take(part)
     return pl.Series(list(places)), codes
