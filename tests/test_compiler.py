@@ -196,6 +196,7 @@ ORDINARY = [
     "list(range(a, b, 2)), list(range(a, b, -2)), len(range(a, b)), a in range(b), list(range(9)[a:b])",
     "list(range(0, 9, a))",
     "list(enumerate(range(a), b)), list(zip(range(a), range(b, 9))), list(reversed(range(a)))",
+    "[(at, x) for at, x in enumerate(range(a), 1)], [at * x for at, x in enumerate([a, b])], next(enumerate([b]))",
     "list(zip(range(a), range(b), strict=True))",
     "list(map(abs, range(a, b))), list(filter(None, range(a, b))), functools.reduce(operator.mul, range(1, a), 1)",
     "sorted(i * 7 % 5 for i in range(a)), sorted(range(a), key=lambda i: i % 3, reverse=True)",

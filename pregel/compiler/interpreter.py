@@ -10,7 +10,7 @@ from typing import Any
 from . import attributes, operators, sequences
 from .bytecode import ENDS_FLOW, Routine, Step
 from .emitter import Arm, Emitter, Unreachable
-from .runtime import dicts, lists
+from .runtime import dicts, iteration, lists
 from .types import BOOL, INT, Product, Type, Union, kinds_within, members, widen
 from .values import (
     I64,
@@ -388,7 +388,19 @@ class Activation:
         self.em.refuse(step.arg)
 
 
+def _without_generator(em: Emitter, iterable: Value) -> Value:
+    """`enumerate` of a sequence, not yet begun, as a sequence. A generator is asked at each turn if it has begun."""
+    kind = iterable.type.kind if isinstance(iterable.type, Product) else None
+    if isinstance(kind, Generator) and kind.routine.code is iteration.enumerate_.__code__:
+        items, start = iterable.data[:2]
+        is_fresh, is_plain = kind.routine.live[kind.resume_at] == {0, 1}, known(start) and class_of(start) is int
+        if is_fresh and is_plain and hasattr(class_of(items), "_at") and python(start) in (0, 1):
+            return em.call(iteration.Numbered, items, start)
+    return iterable
+
+
 def _iterate(em: Emitter, iterable: Value) -> Value:
+    iterable = _without_generator(em, iterable)
     if class_of(iterable) in (Generator, Cursor):
         return iterable
     iterable = attributes.compiled_form(em, attributes.stood_for(em, iterable))

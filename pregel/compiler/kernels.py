@@ -130,6 +130,14 @@ class Kernel:
         other._load()
         return other
 
+    def variant(self, last: Any) -> Kernel:
+        """Likewise the same function, with another literal for its last argument, which is one."""
+        other = copy.copy(self)
+        other._constants, other._literals = [*self._constants[:-1], last], (*self._literals[:-1], repr(last))
+        notes = other._load().notes
+        assert notes == self._code.notes  # by which its arguments were made
+        return other
+
     def _current_digest(self) -> str | None:
         return fingerprint(*self._changeable) if self._changeable else None
 

@@ -35,6 +35,7 @@ class MessageBuffers:
     values: list[list[Segment]]  # by node and parity, if the program `reads_values`
     ids: list[list[Segment]]  # by node: for a copy of them all, if they lie on several and the program needs them
     reports: Segment | None  # if all the workers are on one node
+    layouts: list[Segment]  # likewise, under "sum": of each worker's edge slots
 
     @classmethod
     def for_one_worker(cls, job: Assignment) -> MessageBuffers:
@@ -59,7 +60,8 @@ class MessageBuffers:
             logs += rest[2 * workers :]  # a node's workers are side by side
         reports = pool.segments(0, 1, None)[0] if not max(nodes) else None
         values = [pool.segments(node, 2, None) for node in range(max(nodes) + 1) if program.reads_values]
-        return cls(nodes, broadcast_arrays, [logs[::2], logs[1::2]], payloads, spills, values, ids, reports)
+        layouts = pool.segments(0, workers, folder) if reports and program.combine == "sum" else []
+        return cls(nodes, broadcast_arrays, [logs[::2], logs[1::2]], payloads, spills, values, ids, reports, layouts)
 
 
 class Lease(NamedTuple):

@@ -93,6 +93,17 @@ def enumerate_(iterable: Any, start: Any = 0) -> Any:
         count = operator.add(count, 1)
 
 
+class Numbered(Native):
+    items: Any
+    start: int
+
+    def __len__(self) -> Any:
+        return len(self.items)
+
+    def _at(self, at: int) -> Any:
+        return self.start + at, self.items._at(at)
+
+
 def _backwards(items: Any, at: int) -> Any:
     while 0 <= at < len(items):
         yield items[at]

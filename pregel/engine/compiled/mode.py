@@ -29,12 +29,16 @@ from ...storage.partitions import block_shift
 from ..editing import EditedEdges, RowEdits
 from ..grouping import Grouping
 from ..messaging.combiners import FloatSum, combiner_for
+from ..messaging.edge_slots import SKIPS_AN_EDGE
 from ..messaging.exchange import Exchange
 from ..messaging.inbox import SPARE_PLACES
 from ..messaging.superstep import (
     AFTER_RECEIVING,
+    ALONG_EDGES,
     ATTENDED,
     BEFORE_COMPUTING,
+    EDGE_KERNEL,
+    EDGE_PROGRAM,
     MASTER,
     MASTER_WORDS,
     MERGES,
@@ -127,6 +131,7 @@ class CompiledMode:
         self._is_open = False
         self._notes: list[str] = []
         self._master: MasterCheck | None = None
+        self._along_edges: Kernel | None = None
         self.visits: list[Visit] = []
         self.exchange.state[ATTENDED] = len(job.watched) or isinstance(program.message, RichSchema)
         if notes := self.exchange.bind():
@@ -236,7 +241,8 @@ class CompiledMode:
         partition = self._context, exchange.inbox, self._holdings.slots, exchange.progress
         room = exchange.send_buffer, self._heap, len(self._heap), exchange.outboxes, exchange.messages[:0]
         due = np.empty(AT_ONCE + SPARE_PLACES, np.uint32)
-        self._run = Kernel(run_vertices, *program, *partition, *room, due)
+        self._run = Kernel(run_vertices, *program, *partition, *room, due, None)
+        self._along_edges, state[EDGE_PROGRAM] = None, 0
         notes = self._run.compile().notes
         state[PROGRAM], state[PROGRAM_WORDS] = self._run.addresses
         return notes
@@ -250,15 +256,27 @@ class CompiledMode:
             if payloads:
                 payloads.open_outgoing()
             self._watch()
+        elif need == EDGE_KERNEL:
+            self._send_along_edges(may_skip=False)
         elif need == RECOVERY:
-            fault, state[STATUS] = self._run.fault(state[STATUS]), 0
+            kernel = self._along_edges if self._along_edges and state[ALONG_EDGES] else self._run
+            fault, state[STATUS] = kernel.fault(state[STATUS]), 0
             if not isinstance(fault, Fault):
                 raise fault
             self._recover(fault.site, state[VERTEX])
 
+    def _send_along_edges(self, may_skip: bool) -> None:
+        self._along_edges = self._run.variant(may_skip)
+        self.exchange.state[EDGE_PROGRAM] = self._along_edges.addresses[0]
+
     def _recover(self, site: Site, index: int) -> None:
         """Make room for the vertex to run again, or raise its error."""
         compiled_requests.forget(self._context.requests, index)
+        if site.reason == SKIPS_AN_EDGE:
+            return self._send_along_edges(may_skip=True)
+        if self.exchange.state[ALONG_EDGES]:
+            self.exchange.state[ALONG_EDGES] = 0
+            return
         if self._holdings.make_room(site.reason):
             return
         in_reach = len(self._job.ids) * self._program.reads_edges  # each new try may be a search of them all

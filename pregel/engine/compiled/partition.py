@@ -21,9 +21,10 @@ from ...compiler.primitives import (
     use_heap,
 )
 from ...storage.edges import OUT, Edges
+from ..messaging import edge_slots
 from ..messaging.combiners import identical
 from ..messaging.inbox import FEW_VERTICES, Inbox, list_due
-from ..messaging.sending import COUNTERS_OF_SLOTS, IN_ORDER, Outbox, SendBuffer
+from ..messaging.sending import COUNTERS_OF_SLOTS, EDGE_PROGRESS, IN_ORDER, Outbox, SendBuffer
 from ..messaging.superstep import (
     ACTIVE,
     AWAKE,
@@ -131,8 +132,12 @@ def run_vertices(
     outboxes: tuple[Outbox, Outbox],
     like_messages: Array,
     due: Array,
+    may_skip: bool | None,
 ) -> None:
-    """Runs from `progress[VERTEX]` until the last vertex, or until it is time to post."""
+    """Runs from `progress[VERTEX]` until the last vertex, or until it is time to post.
+
+    Unless `may_skip` is None, it sends to edge slots.
+    """
     superstep, messages = progress[SUPERSTEP], at_address(like_messages, progress[INBOX_ADDRESS])
     outbox = select(superstep & 1 == 0, outboxes[0], outboxes[1])
     aggregators, arguments = len(context.aggregators), _arguments(context.ids, parameters)
@@ -140,6 +145,7 @@ def run_vertices(
     done, at, count = local(0, COUNTED_BY_VERTICES), 0, 0
     tally = Tally(done, local(0, COUNTERS_OF_SLOTS), local(outbox.best[0]), local(0), local(0.0, aggregators))
     tally.load(context, progress, outbox)
+    slots = None if may_skip is None else edge_slots.own_slots(outbox.counters[EDGE_PROGRESS:], like_messages)
     on_failure(Tally.save, tally, context, progress, outbox)
 
     def may_hold(waiting: int) -> Any:
@@ -148,7 +154,7 @@ def run_vertices(
 
     while done[VERTEX] < inbox.size and done[BUFFERED] < POST_AFTER:
         at, count = 0, list_due(inbox, due, AT_ONCE, done[VERTEX])
-        if inbox.size > FEW_VERTICES:
+        if inbox.size > FEW_VERTICES and slots is None:
             _warm(context, values, due, count)
         while (at < count) & (done[BUFFERED] < POST_AFTER):
             index = done[VERTEX] = due[at]
@@ -169,6 +175,7 @@ def run_vertices(
             halted, start, partials = local(False), done[BUFFERED], local(0.0, aggregators)
             buffered, ways, held = local(start), local(0), local(buffer.messages[0])
             _copy(tally.partials, partials, aggregators)
+            cursor = None if slots is None else slots.cursor(context.outward, index, may_skip)
             vertex = CompiledVertex(
                 context,
                 buffer,
@@ -185,6 +192,7 @@ def run_vertices(
                 local(0),
                 local(0),
                 context.typed.begin(),
+                cursor,
             )
             call_by_name(compute, (vertex, received), names, arguments)
             if context.value.is_rich:
@@ -197,6 +205,11 @@ def run_vertices(
                 context.typed.commit(vertex._contributions, index >> context.shift)
             _copy(partials, tally.partials, aggregators)
             inbox.counts[index], end = 0, buffered[0]
+            if cursor is not None and cursor.passed[0]:
+                if not ways[0] and cursor.is_broadcast():
+                    ways[0], held[0] = OUT, cursor.first()
+                else:
+                    cursor.keep()
             if ways[0]:
                 outbox.place(index, ways[0], held[0], tally.counters, tally.best)
             elif end > start and may_hold(start) and _is_broadcast(buffer, start, end, context.outward, index):

@@ -64,7 +64,8 @@ def keep(job: Assignment, mode: CompiledMode) -> None:
     if key is None or program.is_rich or program.reads_neighbors:
         return
     if job.buffers:
-        segments = *mode.exchange.derived.values(), *(logs[job.worker] for logs in job.buffers.logs)
+        own = (each[job.worker] for each in (*job.buffers.logs, job.buffers.layouts) if each)
+        segments = *mode.exchange.derived.values(), *own
         size = BYTES_FOR_A_VERTEX * len(job.ids) + sum(segment.size for segment in segments)
         kept = {name: getattr(job, name) for name in BOUND_TO}
         spare = Spare(mode, kept, job.lease, size, time.monotonic() + SECONDS_KEPT)

@@ -22,6 +22,7 @@ from ...model.vertex import ADD_EDGE, ADD_VERTEX, DIRECTIONS, REMOVE_EDGE, REMOV
 from ...storage import groups
 from ...storage.edges import BY_WEIGHT, IN, OUT, Edges
 from ..messaging.combiners import identical
+from ..messaging.edge_slots import Cursor
 from ..messaging.sending import SendBuffer
 from ..messaging.shared_values import SharedValues
 from .attributes import AttributedEdge, attribute_of
@@ -126,6 +127,7 @@ class CompiledVertex(Native):
     _draws: Any
     _maps_made: Any
     _contributions: Any  # to the typed aggregators
+    _cursor: Cursor | None  # in the edge slots
 
     def __getitem__(self, name: Any) -> Any:
         return attribute_of(self._context.attributes[2], "Vertex", name, self._index)
@@ -276,6 +278,8 @@ class CompiledVertex(Native):
                 self.send(edge.source, message * edge.weight)
 
     def _put(self, address: int, stored: Any) -> None:
+        if self._cursor is not None:
+            return self._cursor.put(address, stored)
         at = self._buffered[0]
         if at == self._buffer.capacity:
             fail(BUFFER_FULL)

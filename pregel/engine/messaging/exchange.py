@@ -63,7 +63,7 @@ class Exchange:
         self._use_messages(self.messages)
         self.wake_all()
         self.broadcast_arrays: list[dict[int, BroadcastArray]] = [{}, {}]
-        self.logs = MappedLogs(job, self.buffers, dtype)
+        self.logs = MappedLogs(job, self.buffers, dtype, isinstance(combiner, FloatSum | IntegerSum))
         self.aggregators = self._new_aggregators()
         self.shared = shared_values.open_shared_values(job, self.buffers)
         self.table = self._open_table()
@@ -350,6 +350,8 @@ class Exchange:
             self.logs.make_room(parity, int(self.outboxes[parity].counters[sending.CHUNKS]), amount)
         elif need == superstep.LOG_MAPPED:
             self.logs.map_again(1 - parity, amount)
+        elif need == superstep.LAYOUT:
+            self.logs.open_layout(amount, self.outboxes[parity])
         elif need == superstep.INBOX_ROOM:
             self._hold(amount)
         else:

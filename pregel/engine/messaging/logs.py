@@ -9,12 +9,13 @@ import numpy as np
 from mapreduce.toolkit.data import Array, Segment
 
 from ..protocol import Assignment, MessageBuffers
+from . import edge_slots
 from .phases import Logs
-from .sending import CHUNK, HEADER, Log
+from .sending import CHUNK, HEADER, Log, Outbox
 
 
 class MappedLogs:
-    def __init__(self, job: Assignment, buffers: MessageBuffers, dtype: np.dtype[Any]) -> None:
+    def __init__(self, job: Assignment, buffers: MessageBuffers, dtype: np.dtype[Any], is_sum: bool) -> None:
         self._worker, nodes = job.worker, buffers.nodes
         self.entry = np.dtype([("target", np.uint32), ("message", dtype)])
         # This worker's chunks of the logs that are on other nodes.
@@ -23,7 +24,19 @@ class MappedLogs:
         self._mapped: dict[tuple[int, int], Array] = {}
         self._places, like = np.zeros((2, len(nodes), 2), np.int64), np.empty(2, self.entry)
         example = Log(like["target"], like["message"], 0)
-        self.native = Logs(self._places.reshape(-1), example, self.entry.itemsize, len(nodes))
+        self._layouts: dict[int, edge_slots.Layout] = {}
+        self._layout_segments, self._bands = buffers.layouts, edge_slots.count_bands(job.bounds)
+        layouts = np.zeros(4 * len(nodes), np.int64) if is_sum and buffers.layouts else None
+        self.native = Logs(self._places.reshape(-1), layouts, example, self.entry.itemsize, len(nodes))
+
+    def open_layout(self, worker: int, own: Outbox) -> None:
+        """Of a worker's edge slots. This one's is made now."""
+        segment = self._layout_segments[worker]
+        if worker == self._worker:
+            edge_slots.make_layout(segment, own.outward.others, self._bands, own.owners, own.shift)
+        layout = self._layouts[worker] = edge_slots.open_layout(segment.map(), self._bands)
+        addresses = (array.ctypes.data for array in (layout.moves, layout.rows, layout.runs))
+        self.native.layouts[4 * worker :][:4] = *addresses, self._bands
 
     def map_again(self, parity: int, worker: int) -> None:
         memory = self._mapped[parity, worker] = np.frombuffer(

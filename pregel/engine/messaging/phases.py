@@ -6,7 +6,7 @@ from typing import Any
 
 from ...compiler.primitives import Array, Native, at_address, select
 from ...storage.edges import BY_WEIGHT, IN, OUT, Edges
-from . import receiving, reports, sending, superstep
+from . import edge_slots, receiving, reports, sending, superstep
 from .combiners import FloatSum, IntegerSum
 from .receiving import Receiver
 from .reports import Reports
@@ -15,18 +15,22 @@ from .superstep import INBOX_ADDRESS, INBOX_CAPACITY, PHASE, PULLED_WAYS, SUPERS
 
 __native__ = True
 
+SHARE_BEFORE_EDGE_SLOTS = 128  # one in so many of a partition's edges
+
 
 class Logs(Native):
     """Every worker's, as this process has them mapped."""
 
     places: Array  # for each parity and worker, an address and a number of chunks
+    layouts: Array  # for each worker, the place of the layout of its edge slots; or None
     like: Log
     entry_size: int
     workers: int
 
     def of(self, parity: int, worker: int) -> Any:
         place = self.places[2 * (parity * self.workers + worker) :]
-        return Log(at_address(self.like.targets, place[0]), at_address(self.like.messages, place[0] + 4), place[1])
+        entries = at_address(self.like.targets, place[0]), at_address(self.like.messages, place[0] + 4)
+        return Log(entries[0], entries[1], place[1], None if self.layouts is None else self.layouts[4 * worker :])
 
 
 class Messaging(Native):
@@ -70,6 +74,11 @@ def read_logs(own: Messaging, buffer: SendBuffer, tiles: Any) -> Any:
     if receiver.combiner is None:
         return _read_uncombined(own)
 
+    if own.logs.layouts is not None:
+        for worker in range(own.table.workers):
+            has_slots = own.table.of(1 - own.parity, worker)[reports.RECEIVERS] & sending.HAS_EDGE_SLOTS
+            if has_slots and not own.logs.layouts[4 * worker]:
+                return need(state, superstep.LAYOUT, worker)
     is_sum = isinstance(receiver.combiner, (FloatSum, IntegerSum))
     is_dense = is_sum and own.table.total(1 - own.parity, reports.MESSAGES) > receiver.vacant[0]
 
@@ -154,12 +163,37 @@ def begin(own: Messaging, buffer: SendBuffer, tiles: Any) -> None:
     state[superstep.FIRST_BLOCK] = state[superstep.LAST_BLOCK] = first >> own.block_shift
     state[superstep.ACTIVE] = state[superstep.AWAKE] = state[superstep.PAYLOAD_BYTES] = 0
     state[PHASE], state[superstep.PUSHED], state[superstep.LATE] = superstep.COMPUTE, 0, 0
+    state[superstep.ALONG_EDGES] = 0
     if state[superstep.ATTENDED]:
         need(state, superstep.BEFORE_COMPUTING, 0)
 
 
+def _suits_edge_slots(own: Messaging, outbox: Outbox, buffer: SendBuffer) -> Any:
+    """Whether enough compiled vertices have sent along their edges, for the rest to be likely to."""
+    state, counters, edges = own.state, outbox.counters, outbox.outward
+    if edges.ends is not None or counters[sending.EDGE_HEADER] or counters[sending.POSTED]:
+        return False
+    count, passed, total = state[superstep.BUFFERED], edges.start(state[superstep.VERTEX]), edges.start(outbox.size)
+    sent = counters[sending.LOGGED] + count
+    is_dense = sent * edge_slots.MOST_SLOTS_FOR_A_MESSAGE >= passed and sent * SHARE_BEFORE_EDGE_SLOTS >= total
+    goes_on = state[superstep.PROGRAM] and not state[superstep.STATUS] and 2 * passed < total
+    return goes_on and is_dense and count > 0 and edge_slots.follow_edges(buffer.addresses, count, edges.others, passed)
+
+
 def post(own: Messaging, buffer: SendBuffer, tiles: Any) -> Any:
     state, (outbox, log) = own.state, own.sender()
+    if log.layout is not None and _suits_edge_slots(own, outbox, buffer):
+        chunks = sending.chunks_for_edge_slots(outbox, own.logs.entry_size)
+        room = chunks * (CHUNK - HEADER) + state[superstep.BUFFERED]
+        if not log.layout[0]:
+            return need(state, superstep.LAYOUT, own.table.worker)
+        if outbox.lacks_room(log, room):
+            return need(state, superstep.LOG_ROOM, room + room // 8)
+        sending.post(outbox, buffer, log, state[superstep.BUFFERED])
+        edge = outbox.outward.start(state[superstep.VERTEX])
+        sending.claim_edge_slots(outbox, log, chunks, edge_slots.layout_at(log.layout).moves, edge)
+        state[PHASE], state[superstep.ALONG_EDGES] = superstep.COMPUTE, 1
+        return None
     counters, amount = outbox.counters, sending.post(outbox, buffer, log, state[superstep.BUFFERED])
     if outbox.combiner is None and amount == sending.PUSH_FIRST:
         if outbox.lacks_room(log, counters[sending.IN_SLOTS]):
@@ -179,6 +213,8 @@ def seal(own: Messaging, buffer: SendBuffer, tiles: Any) -> Any:
     counters, report, pushed = outbox.counters, table.of(parity, table.worker), state[superstep.PUSHED]
     if outbox.is_exact() and table.workers > 1 and outbox.lacks_room(log, outbox.pending.count[0]):
         return need(state, superstep.LOG_ROOM, outbox.pending.count[0])
+    if log.layout is not None and counters[sending.EDGE_HEADER]:
+        sending.close_edge_slots(outbox, log, own.like_messages)
     chunks = report[reports.ALL_CHUNKS] = sending.seal(outbox, log)
     entries = (
         chunks * (CHUNK - HEADER) - counters[sending.UNUSED] + (outbox.pending.count[0] if outbox.is_exact() else 0)

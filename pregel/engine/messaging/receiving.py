@@ -10,8 +10,11 @@ from ...compiler.primitives import (
     LANES,
     Array,
     Native,
+    address_of,
+    at_address,
     embed,
     fill_lanes,
+    kind,
     lanes_unlike,
     local,
     prefetch,
@@ -22,9 +25,10 @@ from ...compiler.primitives import (
 )
 from ...storage.edges import Edges
 from .combiners import STREAM_AHEAD, Row, identical
+from .edge_slots import BAND_BITS, layout_at, vacant
 from .inbox import Inbox
 from .pending import Pending
-from .sending import CHUNK, HEADER, LOOK_AHEAD, BroadcastArray, Log
+from .sending import CHUNK, EVERY_WORKER, HEADER, LOOK_AHEAD, BroadcastArray, Log
 from .tiles import LINE, Tiles
 
 __native__ = True
@@ -54,22 +58,39 @@ class Receiver(Native):
             messages[vertex], self.inbox.counts[vertex] = message, 1
             self.inbox.due.add(vertex)
 
-    def read(self, log: Log, start: int, stop: int, wanted: Array, visit: Any) -> None:
+    def read(self, log: Log, start: int, stop: int, wanted: Array, visit: Any, visit_slot: Any = None) -> None:
         """Visit this worker's entries in a range of chunks. A visit will use its vertex's item of `wanted`."""
-        for chunk in range(start * CHUNK, stop * CHUNK, CHUNK):
+        chunk = start * CHUNK
+        while chunk < stop * CHUNK:
             if log.targets[chunk] == self.worker:
                 end = chunk + log.targets[chunk + 1]
                 for at in range(chunk + HEADER, end):
                     prefetch(log.targets, at + LOG_AHEAD, False)
                     prefetch(wanted, log.targets[min(at + LOOK_AHEAD, end - 1)] - self.first)
                     visit(log.targets[at] - self.first, log.messages[at])
+            elif log.layout is not None and log.targets[chunk] == EVERY_WORKER:
+                messages = at_address(wanted, address_of(log.targets[chunk + CHUNK :]))
+                self._read_slots(log.layout, messages, (log.targets[chunk + 2], log.targets[chunk + 3]), visit_slot)
+                chunk += (log.targets[chunk + 1] - 1) * CHUNK
+            chunk += CHUNK
+
+    def _read_slots(self, place: Array, messages: Array, windows: tuple[int, int], visit: Any) -> None:
+        for band in range(self.first >> BAND_BITS, ((self.first + self.inbox.size - 1) >> BAND_BITS) + 1):
+            layout_at(place).read(messages, windows, band + self.worker, (band << BAND_BITS) - self.first, visit)
 
 
 # With a combiner.
 
 
 def combine_log(receiver: Receiver, messages: Array, log: Log, start: int, stop: int) -> None:
-    receiver.read(log, start, stop, messages, lambda vertex, message: receiver.deliver(messages, vertex, message))
+    def deliver(vertex: int, message: Any) -> None:
+        receiver.deliver(messages, vertex, message)
+
+    def deliver_slot(vertex: int, message: Any) -> None:
+        if not identical(message, vacant(message)):
+            deliver(vertex, message)
+
+    receiver.read(log, start, stop, messages, deliver, deliver_slot)
 
 
 def add_log(receiver: Receiver, totals: Array, log: Log, start: int, stop: int) -> None:
@@ -81,7 +102,13 @@ def add_log(receiver: Receiver, totals: Array, log: Log, start: int, stop: int) 
         if identical(total, receiver.combiner.identity):
             receiver.inbox.counts[vertex] = 1
 
-    receiver.read(log, start, stop, totals, add)
+    def add_slot(vertex: int, message: Any) -> None:
+        if kind(message) is float:  # a vacant slot changes no total, and no other leaves the identity
+            totals[vertex] += message
+        elif message != vacant(message):
+            add(vertex, message)
+
+    receiver.read(log, start, stop, totals, add, add_slot)
 
 
 def _any_sender(broadcasts: BroadcastArray, edges: Edges, vertex: int) -> Any:

@@ -1,27 +1,33 @@
 """Native code that takes buffered messages to where their receivers will look.
 
 A vertex's first broadcast goes to its slot in a broadcast array, from which neighbours can pull it.
-Anything else goes to a log, in chunks that each belong to one receiving worker.
+Anything else goes to a log, in chunks that each belong to one receiving worker, or in its `edge_slots`.
 """
 
 from __future__ import annotations
 
 from typing import Any
 
-from ...compiler.primitives import Array, Native, prefetch, select
+from ...compiler.primitives import Array, Native, address_of, prefetch, select
 from ...storage.edges import BY_WEIGHT, IN, OUT, Edges
+from . import edge_slots
 from .combiners import identical
+from .edge_slots import WINDOW, WINDOW_BITS
 from .inbox import FEW_VERTICES
 
 __native__ = True
 
 # A chunk's first two entries are its header: the receiving worker, and where its entries end.
 CHUNK, HEADER = 512, 2
+# One with this for its worker stands before edge slots, and gives the chunks to the next, and a range of windows.
+EVERY_WORKER = 1 << 31
 SENDERS, IN_SLOTS, WAYS, IDENTITY_SENT, POSTED, CHUNKS, LOGGED, IN_ORDER, RECEIVERS, UNUSED = range(10)
-COUNTERS, COUNTERS_OF_SLOTS = 10, 4
+EDGE_HEADER, EDGE_PROGRESS = 10, 11  # the entry that follows the header of the edge slots, or 0; and their progress
+COUNTERS, COUNTERS_OF_SLOTS = EDGE_PROGRESS + edge_slots.PROGRESS, 4
 PUSH_FIRST = -1
 LOOK_AHEAD, SENDERS_AHEAD = 24, 8  # messages, and senders, between a prefetch and its use
-RECEIVER_BITS = 63  # further workers share a bit
+RECEIVER_BITS = 62  # further workers share a bit
+HAS_EDGE_SLOTS = 1 << RECEIVER_BITS  # beside those bits
 
 
 class SendBuffer(Native):
@@ -43,6 +49,7 @@ class Log(Native):
     targets: Array
     messages: Array
     chunks: int
+    layout: Array = None  # the place of that of its edge slots, if it may have any
 
 
 class Outbox(Native):
@@ -166,6 +173,40 @@ def post(outbox: Outbox, buffer: SendBuffer, log: Log, count: int) -> int:
     counters[POSTED], outbox.best[0] = at if need else 0, best
     counters[LOGGED] += sent
     return need
+
+
+def chunks_for_edge_slots(outbox: Outbox, entry_size: int) -> Any:
+    return 8 * (outbox.outward.start(outbox.size) + WINDOW) // (CHUNK * entry_size) + 2
+
+
+def claim_edge_slots(outbox: Outbox, log: Log, chunks: int, moves: Array, edge: int) -> None:
+    """For the edges from this one on. The log must have room."""
+    counters, progress, header = outbox.counters, outbox.counters[EDGE_PROGRESS:], seal(outbox, log) * CHUNK
+    log.targets[header], log.targets[header + 1], log.targets[header + 2] = EVERY_WORKER, chunks, edge >> WINDOW_BITS
+    counters[EDGE_HEADER] = header + CHUNK
+    counters[CHUNKS] += chunks
+    counters[RECEIVERS] = 2 * HAS_EDGE_SLOTS - 1
+    counters[UNUSED] += chunks * (CHUNK - HEADER)
+    progress[edge_slots.MOVES_ADDRESS] = address_of(moves)
+    progress[edge_slots.FIRST] = progress[edge_slots.FILLED] = edge & -WINDOW
+    _find_edge_slots(outbox, log)
+
+
+def _find_edge_slots(outbox: Outbox, log: Log) -> None:
+    """They move when the log grows."""
+    address = address_of(log.targets[outbox.counters[EDGE_HEADER] :])
+    outbox.counters[EDGE_PROGRESS + edge_slots.MESSAGES_ADDRESS] = address
+
+
+def close_edge_slots(outbox: Outbox, log: Log, like_messages: Array) -> None:
+    _find_edge_slots(outbox, log)
+    counters, progress = outbox.counters, outbox.counters[EDGE_PROGRESS:]
+    windows = (progress[edge_slots.FILLED] + WINDOW - 1) >> WINDOW_BITS
+    end = min(windows << WINDOW_BITS, outbox.outward.start(outbox.size))
+    edge_slots.own_slots(progress, like_messages).vacate(progress[edge_slots.FILLED], end)
+    log.targets[counters[EDGE_HEADER] - CHUNK + 3], counters[EDGE_HEADER] = windows, 0
+    counters[LOGGED] += progress[edge_slots.SENT]
+    counters[UNUSED] -= progress[edge_slots.SENT]
 
 
 def push(outbox: Outbox, log: Log) -> None:

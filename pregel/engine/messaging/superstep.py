@@ -27,9 +27,9 @@ RECEIVE, RECEIVED, COMPUTE, REPORT, WAIT, ROUTE, CONCLUDE = range(6, 13)
 
 # Needs. `AMOUNT` says how much, or which.
 NOTHING, DONE, ABANDONED = range(3)
-PHASE_KERNEL, PHASE_FAULT, LOG_ROOM, INBOX_ROOM, LOG_MAPPED, TILES = range(3, 9)
-REMOTE_MESSAGES, REMOTE_REPORTS = 9, 10
-AFTER_RECEIVING, BEFORE_COMPUTING, VERTICES_RUN, RECOVERY = range(11, 15)  # the mode's
+PHASE_KERNEL, PHASE_FAULT, LOG_ROOM, INBOX_ROOM, LOG_MAPPED, LAYOUT, TILES = range(3, 10)
+REMOTE_MESSAGES, REMOTE_REPORTS = 10, 11
+AFTER_RECEIVING, BEFORE_COMPUTING, VERTICES_RUN, RECOVERY, EDGE_KERNEL = range(12, 17)  # the mode's
 
 # The state. Its first fields are how far the vertices have got, and are set by whatever runs them.
 VERTEX, BUFFERED, ACTIVE, AWAKE, FIRST_BLOCK, LAST_BLOCK, PAYLOAD_BYTES, REQUESTS = range(8)
@@ -40,7 +40,8 @@ INBOX_ADDRESS, INBOX_CAPACITY = 27, 28  # of the messages, which move when they 
 PROGRAM, PROGRAM_WORDS, MASTER, MASTER_WORDS, PHASE_WORDS = range(29, 34)
 ATTENDED = 34  # Python sees each superstep
 MERGES, HAS_MERGES = 35, 36  # in this superstep: by this worker's vertices, and by any
-STATE_SIZE = 37
+ALONG_EDGES, EDGE_PROGRAM = 37, 38  # whether vertices now send to edge slots, and the program that does
+STATE_SIZE = 39
 
 # What it costs to push along an edge, and to look at a vertex in a pull, in edges that are pulled along.
 COSTS_THROUGH_LOGS, COSTS_COMBINED_BY_SENDERS = (20, 1), (6, 4)
@@ -133,8 +134,10 @@ def _compute(loop: Loop) -> None:
         need(state, RECOVERY, 0)
     elif state[VERTEX] >= loop.size:
         state[PHASE] = SEAL
+    elif state[ALONG_EDGES] and not state[EDGE_PROGRAM]:
+        need(state, EDGE_KERNEL, 0)
     elif state[PROGRAM]:
-        state[STATUS] = invoke(state[PROGRAM], state[PROGRAM_WORDS])
+        state[STATUS] = invoke(state[EDGE_PROGRAM if state[ALONG_EDGES] else PROGRAM], state[PROGRAM_WORDS])
         state[PHASE] = POST if state[BUFFERED] else COMPUTE
     else:
         state[PHASE] = POST
