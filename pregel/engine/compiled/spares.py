@@ -19,7 +19,7 @@ from ..protocol import Assignment
 from .mode import CompiledMode
 
 MOST_KEPT, LARGEST_IN_THE_DRIVER = 8, 1 << 20  # vertices and edges
-BYTES_FOR_A_VERTEX, SHARE_OF_MEMORY = 64, 1 / 8
+BYTES_FOR_A_VERTEX, SHARE_OF_MEMORY = 96, 1 / 8
 SECONDS_KEPT, SECONDS_BETWEEN_LOOKS = 30, 0.1
 # A worker gets new copies for each run, and compiled code has the bare addresses of the texts in the last three.
 BOUND_TO = "program", "buffers", "ids", "edge_attributes", "vertex_attributes"

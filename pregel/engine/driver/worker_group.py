@@ -299,7 +299,7 @@ class WorkerGroup:
         """For the graph's next run."""
         vertices, edges = self._run.graph.num_vertices, self._run.graph.num_edges
         at_home = (part.is_remote == bool(self._run.plan.cluster) for part in self._partitions)
-        if tiles.are_worthwhile(vertices, edges) and edges <= tiles.MOST_KEPT and all(at_home) and not self._has_edited:
+        if tiles.are_worthwhile(vertices, edges) and all(at_home) and not self._has_edited:
             for part, made in zip(self._partitions, self.actors.call("derived"), strict=True):
                 part.derived.update((key, segment) for key, segment in made.items() if segment.folder is None)
 

@@ -20,7 +20,7 @@ from ...storage.edges import BY_WEIGHT, IN, OUT, Edges
 from ...storage.partitions import block_shift, count_blocks
 from ..editing import RowEdits
 from ..protocol import Assignment, MessageBuffers
-from . import aggregators, best_first, phases, receiving, reports, sending, shared_values, superstep, tiles
+from . import aggregators, bands, best_first, phases, receiving, reports, sending, shared_values, superstep, tiles
 from .combiners import ByFunction, Combiner, FloatSum, IntegerSum
 from .inbox import Inbox, add_all, members, new_vertex_set, put_to_sleep, set_members
 from .logs import MappedLogs
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 
 # Up to this many messages, or this share of the edges, pushing in case it is wanted costs less than being asked to.
 PUSH_UNASKED, SHARE_UNASKED = 2048, 1 / 128
+SHARE_FOR_COPIES, COPIES_FOR_A_VERTEX = 1 / 4, 4  # at most, in `bands`: of the budget; and what makes a pass pay
 MOST_SUPERSTEPS = 1 << 12  # in a row, without the driver
 PATIENCE_NANOSECONDS = 100_000_000  # after which the driver is due, for progress, checkpoints and Ctrl-C
 OPERATIONS = {"sum": aggregators.SUM, "min": aggregators.MIN, "max": aggregators.MAX}
@@ -71,7 +72,7 @@ class Exchange:
         self._pending, self.schedule = self._new_pending()
         self.outboxes = self._new_outbox(), self._new_outbox()
         self.history = np.empty((MOST_SUPERSTEPS, statistics.AGGREGATED + self.aggregators.count))
-        self._tiles = [tiles.no_tiles()] * 2 if self._is_tiled() else None
+        self._tiles = self._no_tiles()
         self._unedited_tiles: dict[int, Segment] = {}
         self._edited_tiles: dict[int, tiles.EditedTiles] = {}
         self.derived = dict(job.partition.derived)
@@ -107,21 +108,33 @@ class Exchange:
         is_sum = isinstance(self._combiner, FloatSum | IntegerSum)
         return is_sum and tiles.are_worthwhile(len(self.job.ids), self.job.num_edges)
 
+    def _has_bands(self) -> bool:
+        """Unlike tiles, they cannot follow edits."""
+        return len(self.job.ids) > bands.MOST_CACHED and self._edges[OUT].ends is None
+
+    def _no_tiles(self) -> list[Any] | None:
+        if not self._is_tiled():
+            return None
+        return [
+            bands.no_bands(self._dtype) if self._has_bands() else tiles.no_tiles(self._edges[OUT].ends is not None)
+        ] * 2
+
     def follow_edits(self, job: Assignment, edges: dict[int, Edges], done: dict[int, RowEdits]) -> None:
         """Between two supersteps, when no message is in flight. From here on all is as on the changed graph."""
         is_first, has_moved = (
             self._edges[OUT].ends is None,
             any(self._edges[way].starts is not edges[way].starts for way in edges),
         )
+        must_rebuild = self._has_bands() or bool(is_first and self._relay)
         self.job, self._edges, self.derived, self._slots = job, edges, {}, {}
         if is_first and self._relay:  # a new edge can name any vertex
             self._relay.mirrors.clear()
         for outbox in self.outboxes:
             outbox.outward, outbox.inward, outbox.weights = self._unweighted(OUT), self._unweighted(IN), self._weights()
-        has_changed = self._is_tiled() != (self._tiles is not None) or bool(is_first and self._relay)
+        has_changed = self._is_tiled() != (self._tiles is not None) or must_rebuild
         if has_changed:
             self._edited_tiles, self.state[superstep.TILED_WAYS] = {}, 0
-        self._tiles = [tiles.no_tiles(edited=True)] * 2 if self._is_tiled() else None
+        self._tiles = self._no_tiles()
         for way in (OUT, IN):
             if self._tiles and self.state[superstep.TILED_WAYS] & way:
                 if made := self._unedited_tiles.pop(way, None):
@@ -367,14 +380,14 @@ class Exchange:
 
     def _open_tiles(self, way: int) -> None:
         assert self._tiles is not None
-        edges, total, key = (
-            self._pulled(way),
-            len(self.job.ids),
-            ("tiles", way, self._relay and tuple(self.buffers.nodes)),
-        )
-        if key not in self.derived:
-            self.derived[key] = tiles.make_tiles(edges, total, self.job.folder)
-        self._tiles[way - OUT] = tiles.open_tiles(self.derived[key], edges, total)
+        edges, total, has_bands = self._pulled(way), len(self.job.ids), self._has_bands()
+        if (key := ("tiles", way, self._relay and tuple(self.buffers.nodes))) not in self.derived:
+            self.derived[key] = (bands.make_bands if has_bands else tiles.make_tiles)(edges, total, self.job.folder)
+        if has_bands:
+            spare_bytes = int(min(SHARE_FOR_COPIES * self.job.memory, COPIES_FOR_A_VERTEX * 8 * total))
+            self._tiles[way - OUT] = bands.open_bands(self.derived[key], edges, total, self._dtype, spare_bytes)
+        else:
+            self._tiles[way - OUT] = tiles.open_tiles(self.derived[key], edges, total)
         self._unedited_tiles[way] = self.derived[key]
         self.state[superstep.TILED_WAYS] |= way
         self.phases.refix(2, tuple(self._tiles))

@@ -24,6 +24,7 @@ from ...compiler.primitives import (
     unpack_lanes,
 )
 from ...storage.edges import Edges
+from .bands import MOST_CACHED, Bands
 from .combiners import STREAM_AHEAD, Row, identical
 from .edge_slots import BAND_BITS, layout_at, vacant
 from .inbox import Inbox
@@ -35,7 +36,6 @@ __native__ = True
 
 ONE = np.ones(1)
 LOG_AHEAD = 128  # entries
-MOST_CACHED = 3 << 19  # slots; more outgrow the last cache
 
 
 class Receiver(Native):
@@ -251,7 +251,7 @@ def _sum_of_products(row: Row, weights: Array, identity: float, times: Any) -> A
 
 
 def pull_tiled(
-    receiver: Receiver, messages: Array, edges: Edges, broadcasts: BroadcastArray, tiles: Tiles, doubt: bool
+    receiver: Receiver, messages: Array, edges: Edges, broadcasts: BroadcastArray, tiles: Tiles | Bands, doubt: bool
 ) -> None:
     """As `pull_combined`, for a sum."""
     combiner = receiver.combiner

@@ -27,7 +27,6 @@ __native__ = True
 ROW_BITS, SLOT_BITS = 15, 9  # a tile's sums fill half of a 512 kB cache
 SWEEP = 1 << 20 >> SLOT_BITS  # tiles, whose slots stay in the last cache while all bands of rows pass them
 FEWEST_VERTICES, FEWEST_IN_A_TILE = 1 << 14, 16  # that pay: fewer vertices' slots are close at hand anyway
-MOST_KEPT = 1 << 26  # edges, of a graph that keeps its tiles for later runs
 ENTRY = np.dtype([("low", np.uint16), ("high", np.uint8)])
 LINE = 8  # slots in a cache line
 
