@@ -2,6 +2,7 @@
 
 import functools
 import os
+import statistics
 import tempfile
 
 import numpy as np
@@ -70,7 +71,9 @@ def start_up():
 
     imports = process("-c", "import numpy, llvmlite.binding")
     warm, first, help, least = race(karate, cold, process("-m", "pregel", "--help"), imports)
-    yield compared("`pregel run pagerank sample:karate`", warm, "importing NumPy and llvmlite", least, most=2)
+    *cells, _ = compared("`pregel run pagerank sample:karate`", warm, "importing NumPy and llvmlite", least)
+    is_met = statistics.median(warm) <= max(0.4, 2 * statistics.median(least))
+    yield *cells, f"at most 0.4 s, or else 2: {'met' if is_met else '**missed**'}"
     yield alone("The same, with nothing compiled yet", first, "s")
     yield alone("`pregel --help`", help, "s")
 

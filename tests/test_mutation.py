@@ -16,6 +16,7 @@ from strategies import graphs
 
 import pregel
 from mapreduce.workers import children
+from pregel.engine.messaging import bands
 
 
 class Cell(NamedTuple):
@@ -198,6 +199,19 @@ def test_edits_in_place_give_the_bits_of_a_graph_built_afresh(directed, tmp_path
         resumed = pregel.run(rewire, graph, max_supersteps=limit, checkpoint=tmp_path / "kept", workers=limit % 2 * 3)
     assert resumed.resumed_from == 5 and resumed.to_polars().equals(straight.to_polars())
     assert straight.graph.edges().to_polars().equals(resumed.graph.edges().to_polars())
+
+
+@pytest.mark.parametrize("memory", ["1GB", "2MB"])  # the second has room for the copies of one band at a time
+def test_bands_give_the_bits_of_tiles_and_give_way_to_them(memory, monkeypatch):
+    ends = (np.random.default_rng(0).random((300_000, 2)) ** 2 * 110_000).astype(int)
+    runs, made, make_bands = [], [], bands.make_bands
+    monkeypatch.setattr(bands, "make_bands", lambda *arguments: made.append(1) or make_bands(*arguments))
+    for most_cached in (bands.MOST_CACHED, 0):
+        monkeypatch.setattr(bands, "MOST_CACHED", most_cached)
+        graph = pregel.Graph.from_edges(ends, workers=0)
+        for last in (0, 2):
+            runs.append(pregel.run(rewire, graph, params={"last": last}, max_supersteps=4, workers=0, memory=memory))
+    assert made and runs[0].to_polars().equals(runs[2].to_polars()) and runs[1].to_polars().equals(runs[3].to_polars())
 
 
 def test_an_edited_graph_is_described_as_a_fresh_one(mode):

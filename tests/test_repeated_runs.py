@@ -1,4 +1,4 @@
-"""Worker processes keep a run's buffers for the next. That must never show in a result, or outlive the graph."""
+"""Workers keep a run's buffers for the next. That must never show in a result, or outlive the graph."""
 
 import gc
 import os
@@ -14,6 +14,7 @@ import pytest
 import pregel
 from mapreduce.toolkit.running import process_ids, stop_all
 from pregel.algorithms import bfs, connected_components, pagerank, shortest_paths
+from pregel.engine.driver import brief_runs, running
 
 THEIRS = nx.gnm_random_graph(300, 500, 1, directed=True)
 FACTOR = 2
@@ -45,6 +46,46 @@ def test_each_run_is_as_a_first_one():
         for limit in (3, None, 2, None):  # one that is cut short leaves messages behind
             first = call(pregel.Graph.from_networkx(THEIRS), max_supersteps=limit, workers=0)
             assert outcome(call(graph, max_supersteps=limit, workers=2)) == outcome(first)
+
+
+@pregel.program(value=int, combine="sum", aggregators={"seen": "sum"})
+def counts_down(v, messages, start: pregel.Id, turns=2, act=0):
+    v.value += sum(messages) + int(v.aggregated("seen")) + (v.id == start) + int(9 * v.random()) // turns
+    v.aggregate("seen", 1)
+    if act == 1:
+        v.remove_edge(start)
+    elif act == 2:
+        v.merge(start)
+    if v.superstep < turns:
+        v.send_to_neighbors((v.group_size + v.value) % 5)
+    else:
+        v.value = v.value % 7
+        v.vote_to_halt()
+
+
+def test_a_brief_run_is_repeated_without_a_driver(monkeypatch):
+    graph, drivers, run_to_the_end = pregel.Graph.from_networkx(THEIRS), [], running.run_to_the_end
+    monkeypatch.setattr(brief_runs, "LONGEST_NANOSECONDS", 10**12)
+    monkeypatch.setattr(running, "run_to_the_end", lambda run, graph: drivers.append(run) or run_to_the_end(run, graph))
+
+    def needs_driver(**keywords):
+        before, result = len(drivers), pregel.run(counts_down, graph, **keywords)
+        is_driven = len(drivers) > before
+        fresh = pregel.run(counts_down, pregel.Graph.from_networkx(THEIRS), **keywords)
+        assert outcome(result) == outcome(fresh) and result.graph.num_edges == fresh.graph.num_edges
+        return is_driven
+
+    assert [needs_driver(params={"start": start}) for start in (0, 7, 11, 7)] == [True, False, False, False]
+    for params, options in [
+        *(({}, each) for each in ({"seed": 3}, {"max_supersteps": 1}, {"values": {4: 40}}, {"watch": (4,)})),
+        *((params, {}) for params in ({"act": 1}, {"act": 2}, {"turns": 5000})),
+    ]:
+        assert needs_driver(params={"start": 7} | params, **options)
+        assert [needs_driver(params={"start": start}) for start in (0, 11)][1] is False
+    with pytest.raises(pregel.ProgramError, match="ZeroDivisionError"):
+        pregel.run(counts_down, graph, params={"start": 7, "turns": 0})
+    with pytest.raises(pregel.InputError, match="not a vertex"):
+        pregel.run(counts_down, graph, params={"start": -1})
 
 
 def length_of_id(v, messages):

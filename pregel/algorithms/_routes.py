@@ -40,7 +40,7 @@ def trace_routes(v: pregel.Vertex, messages: Sequence[pregel.Id], distances: Any
 
 
 def is_list(source: Any) -> bool:
-    return isinstance(source, Iterable) and not isinstance(source, str | bytes)
+    return not isinstance(source, (int, str, bytes)) and isinstance(source, Iterable)
 
 
 def indices_of(graph: pregel.Graph, given: Any, name: str) -> Any:

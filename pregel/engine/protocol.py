@@ -139,6 +139,8 @@ class Outcome(NamedTuple):
     due: bool  # some vertex is awake, or has a message on its way
     has_merges: bool
     window: list[float] | None  # under `best_first`
+    nanoseconds: int  # in all
+    bytes_sent: int
 
 
 class Requests(NamedTuple):

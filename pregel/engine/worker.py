@@ -21,7 +21,7 @@ from ..storage.edges import IN, OUT
 from .compiled import spares
 from .compiled.mode import CompiledMode, describe_fault
 from .editing import Edited, EditedEdges
-from .messaging.superstep import DUE, HAS_MERGES, HAS_REQUESTS, ROWS, SUPERSTEP
+from .messaging.superstep import BYTES, DUE, HAS_MERGES, HAS_REQUESTS, NANOSECONDS, ROWS, SUPERSTEP
 from .protocol import Assignment, DueEdits, Located, Outcome, Parameters
 from .python.mode import PythonMode, at_vertex
 
@@ -60,8 +60,12 @@ class Worker:
 
     def take_spare(self) -> Segment | None:
         """Gives the table of reports, by which the driver sees whether all have theirs from one run."""
+        return self._job.buffers.reports if self.comes_back() and self._job.buffers else None
+
+    def comes_back(self) -> bool:
+        """To the buffers of an earlier run, if they are still kept."""
         self._mode, self._job = spares.take(self._job) or (None, self._job)
-        return self._job.buffers.reports if self._mode and self._job.buffers else None
+        return self._mode is not None
 
     def compile(self, compiled: bool, parameters: Shipped[Parameters]) -> Site | None:
         """Gives what is in the way of compiling with these parameters, if anything."""
@@ -113,9 +117,8 @@ class Worker:
         requests = self._requests() if state[HAS_REQUESTS] else None
         if self._job.worker:
             return None, requests
-        return Outcome(
-            exchange.history[: state[ROWS]].copy(), bool(state[DUE]), bool(state[HAS_MERGES]), window
-        ), requests
+        rows, flags = exchange.history[: state[ROWS]].copy(), (bool(state[DUE]), bool(state[HAS_MERGES]))
+        return Outcome(rows, *flags, window, state[NANOSECONDS], state[BYTES]), requests
 
     def share_values(self) -> None:
         """As they are at the start, or after a recovery or a change to the graph."""
@@ -258,7 +261,8 @@ class Worker:
             return values.shared(self._job.scratch if 8 * values.size() > self._job.memory // 4 else None)
         return SharedArray.of(values) if isinstance(values, np.ndarray) and self._job.buffers else values
 
-    def retire(self) -> None:
-        """At the end of a run on one machine."""
-        if isinstance(self._mode, CompiledMode):
-            spares.keep(self._job, self._mode)
+    def retire(self) -> Worker | None:
+        """At the end of a run on one machine. One in the driver's process gives itself, if it can come back."""
+        mode, self._mode = self._mode, None
+        is_kept = isinstance(mode, CompiledMode) and spares.keep(self._job, mode)
+        return self if is_kept and not self._job.buffers else None

@@ -42,7 +42,7 @@ class Superstep:
     dropped: int = 0
 
 
-ACTIVE, MESSAGES, SECONDS, BYTES, DROPPED, AGGREGATED = range(6)  # a row of a `StepLog`
+ACTIVE, MESSAGES, SECONDS, DROPPED, AGGREGATED = range(5)  # a row of a `StepLog`
 
 
 class StepLog(Sequence[Superstep]):
@@ -51,7 +51,8 @@ class StepLog(Sequence[Superstep]):
     def __init__(self, aggregators: Iterable[str]) -> None:
         self._names = list(aggregators)
         self.typed: list[dict[str, Any]] = []  # for each superstep, if there are aggregators that are not of floats
-        self._batches, self._count = [np.empty((0, AGGREGATED + len(self._names)))], 0
+        self._batches: list[Array] = []
+        self._count = 0
 
     def add(self, rows: Array) -> None:
         if len(rows):
@@ -60,7 +61,7 @@ class StepLog(Sequence[Superstep]):
 
     @property
     def rows(self) -> Array:
-        self._batches = [np.concatenate(self._batches)]
+        self._batches = [np.concatenate([np.empty((0, AGGREGATED + len(self._names))), *self._batches])]
         return self._batches[0]
 
     @property

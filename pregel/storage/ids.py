@@ -122,6 +122,11 @@ class Ids:
         return self._numbers.view()
 
     @cached_property
+    def _items(self) -> memoryview:
+        """Which gives one of the numbers much faster."""
+        return self.numbers.data
+
+    @cached_property
     def _bytes(self) -> Array:
         assert self._text is not None
         return self._text.view()
@@ -134,7 +139,7 @@ class Ids:
             self._single_reads += 1
             return self.part(position, position + 1).to_list()[0]
         if not self.is_text:
-            return int(self.numbers[position])
+            return self._items[position]
         return self._bytes[self.numbers[position] : self.numbers[position + 1]].tobytes().decode()
 
     def to_list(self) -> list[Any]:
@@ -165,11 +170,11 @@ class Ids:
         return self.numbers.ctypes.data, self._bytes.ctypes.data
 
     def is_kind_of(self, value: Any) -> bool:
-        return isinstance(value, str if self.is_text else int | np.integer)
+        return isinstance(value, str if self.is_text else (int, np.integer))
 
     def rank(self, value: Any) -> int:
         """Twice the id's position in a sorted list; for an absent id, the odd number where it would be."""
-        items: Any = self if self.is_text or self._is_read_singly() else self.numbers.data
+        items: Any = self if self.is_text or self._is_read_singly() else self._items
         at = bisect.bisect_left(items, value)
         return 2 * at if at < len(items) and items[at] == value else 2 * at - 1
 

@@ -32,6 +32,7 @@ from ..messaging.combiners import FloatSum, combiner_for
 from ..messaging.edge_slots import SKIPS_AN_EDGE
 from ..messaging.exchange import Exchange
 from ..messaging.inbox import SPARE_PLACES
+from ..messaging.snapshots import Snapshot
 from ..messaging.superstep import (
     AFTER_RECEIVING,
     ALONG_EDGES,
@@ -65,6 +66,7 @@ from .partition import AT_ONCE, POST_AFTER, IdParameter, run_vertices
 from .rich import TOO_LARGE
 from .vertex import BROADCASTS, BUFFER_FULL, NEEDS_GROUPS, READS_OWN_EDGES
 
+MOST_IN_A_SNAPSHOT = 1 << 16  # vertices
 LARGEST_HEAP = 1 << 32  # for the lists, dicts, sets and arrays that one vertex makes in one superstep
 
 
@@ -132,6 +134,7 @@ class CompiledMode:
         self._notes: list[str] = []
         self._master: MasterCheck | None = None
         self._along_edges: Kernel | None = None
+        self._at_start: Snapshot | None = None
         self.visits: list[Visit] = []
         self.exchange.state[ATTENDED] = len(job.watched) or isinstance(program.message, RichSchema)
         if notes := self.exchange.bind():
@@ -152,8 +155,15 @@ class CompiledMode:
         if not (self._run.is_current() and self.exchange.phases.is_current()):
             return False
         self._job = job
-        self._holdings.set_values(job.initial_values(self._schemas[0]))
         self.exchange.restart(job)
+        if self._at_start and job.starting is None:
+            self._at_start.restore()
+        else:
+            pairs = [*self.exchange.starting_contents(), (self._holdings.slots, job.initial_values(self._schemas[0]))]
+            for array, contents in pairs:
+                array[:] = contents
+            if job.starting is None and len(job.ids) <= MOST_IN_A_SNAPSHOT:
+                self._at_start = Snapshot(*(array for array, _ in pairs))
         self.grouping.restart()
         if len(self._context.keys):
             self._context.keys[:] = job.random_keys()

@@ -57,12 +57,12 @@ def take(job: Assignment) -> tuple[CompiledMode, Assignment] | None:
     return (spare.mode, job) if spare.mode.restart(job) else None
 
 
-def keep(job: Assignment, mode: CompiledMode) -> None:
-    """After a run that ended well."""
+def keep(job: Assignment, mode: CompiledMode) -> bool:
+    """After a run that ended well. Gives whether it is of a kind that is kept."""
     global _watcher
     key, program = _key(job), job.program.get()
     if key is None or program.is_rich or program.reads_neighbors:
-        return
+        return False
     if job.buffers:
         own = (each[job.worker] for each in (*job.buffers.logs, job.buffers.layouts) if each)
         segments = *mode.exchange.derived.values(), *own
@@ -79,6 +79,7 @@ def keep(job: Assignment, mode: CompiledMode) -> None:
         if job.buffers and _watcher is None:
             _watcher = threading.Thread(target=_watch, daemon=True)
             _watcher.start()
+    return True
 
 
 def _size() -> int:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
-
 from mapreduce.errors import notice
 from mapreduce.toolkit.data import Shipped
 from mapreduce.toolkit.running import MOST_TRIES, WorkerLost
@@ -22,7 +20,7 @@ from .worker_group import WorkerGroup
 
 def run_to_the_end(run: Run, graph: Graph) -> Result:
     program, checkpointer = Shipped(run.definition, f"the program {run.definition.name}"), run.checkpointer
-    losses: Counter[str] = Counter()  # by place, since the run last got further than before
+    losses: dict[str, int] = {}  # by place, since the run last got further than before
     furthest = 0
     while True:
         run.original.restore()
@@ -34,7 +32,7 @@ def run_to_the_end(run: Run, graph: Graph) -> Result:
             if run.reached > furthest:
                 furthest = run.reached
                 losses.clear()
-            losses[run.place] += 1
+            losses[run.place] = losses.get(run.place, 0) + 1
             if losses[run.place] == MOST_TRIES:
                 raise loss.every_time(run.place) from None
             run.plan.retries += 1
@@ -61,13 +59,8 @@ def _attempt(run: Run, program: Shipped[Definition], graph: Graph) -> Result:
         run.checkpointer.start_clock(after_a_loss=run.plan.retries > 0)
         ending = ending or run_supersteps(run, workers, wake)
         run.phase = "the end"
-        workers.gather_graph()
-        column = workers.values()
-        workers.gather_visits()
-        workers.count_crossings()
-        workers.keep_derived()
-        workers.retire()
+        column = workers.finish()
     final, steps = run.history.topology.without_removed(run.plan), run.history.steps
-    trace = Trace(visit for visit in run.history.visits if visit.id in run.watched)
+    trace = Trace(visit for visit in run.history.visits if visit.id in run.watched) if run.watched else None
     graph = graph if final is run.original else Graph(final)
     return Result(graph, column, ending, steps, run.mode, run.cost, run.plan.retries, run.resumed_from, trace)

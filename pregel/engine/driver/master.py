@@ -30,7 +30,7 @@ class Master:
     def __init__(self, program: Program, ids: Ids, given: Mapping[str, Any] | None) -> None:
         self._program, self._ids, self._name = program, ids, program._definition.name
         declared = program._parameters
-        if given is not None and not isinstance(given, Mapping):
+        if given is not None and not isinstance(given, (dict, Mapping)):
             raise InputError(f"params= must be a dict, not {brief(given)}")
         for name in given or ():
             if name not in declared:
@@ -144,7 +144,7 @@ def find_vertex(ids: Ids, name: str, id: Any) -> int:
 
 def _plain(value: Any) -> Any:
     """NumPy's numbers round and compare unlike Python's, and both modes must see the same thing."""
-    return value.item() if isinstance(value, np.number | np.bool_) else value
+    return value.item() if isinstance(value, (np.number, np.bool_)) else value
 
 
 def _snapshot(value: Any) -> Any:

@@ -5,9 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 
-import numpy as np
-
-from ...results.statistics import AGGREGATED, BYTES, SECONDS
+from ...results.statistics import SECONDS
 from ..protocol import Outcome
 from .run import Run
 
@@ -25,9 +23,8 @@ class Meter:
     def record(self, outcome: Outcome) -> None:
         """Add the supersteps that were just timed to the history. The last is charged with the driver's time."""
         run, rows = self._run, outcome.rows
-        totals = np.add.reduce(rows[:, :AGGREGATED]).tolist()
-        rows[-1, SECONDS] += max(self._seconds - totals[SECONDS], 0)
-        run.cost.bytes_shuffled += int(totals[BYTES])
+        rows[-1, SECONDS] = rows.item(-1, SECONDS) + max(self._seconds - outcome.nanoseconds * 1e-9, 0)
+        run.cost.bytes_shuffled += outcome.bytes_sent
         run.history.steps.add(rows)
         run.history.window, run.reached = outcome.window, run.supersteps
         if run.plan.progress:

@@ -33,7 +33,7 @@ NONE = np.empty(0, np.int64)
 @dataclass(frozen=True)
 class Topology:
     graph: PartitionedGraph
-    removed: Array = field(default_factory=NONE.copy)  # in order
+    removed: Array = field(default_factory=lambda: NONE)  # in order
     edited_edges: int | None = None  # how many there are, if the workers have changes that `graph` lacks
 
     @property

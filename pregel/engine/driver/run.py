@@ -30,6 +30,7 @@ class Run:
     checkpointer: Checkpointer
     mode: str  # "auto" only until the program has been compiled, or has failed to
     history: History
+    has_no_options: bool  # but parameters
     cost: Cost = field(default_factory=Cost)
     phase: str = ""  # what the workers are doing, with `{}` for the number of supersteps
     reached: int = 0  # the superstep that the workers are at, which may be ahead of the history

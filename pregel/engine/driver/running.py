@@ -19,6 +19,7 @@ from ...checkpoints.identity import Identity
 from ...graph.public import Graph, data_of
 from ...model.program import Program
 from ...results.result import Result
+from . import brief_runs
 from .attempts import run_to_the_end
 from .master import Master, find_vertex
 from .run import Run
@@ -132,7 +133,11 @@ def run(
         raise InputError(f"checkpoint must be the path of a folder, not {brief(checkpoint)}")
     definition = program._definition
     master = Master(program, data.ids, params)
-    master.parameters()  # which checks them
+    parameters = master.parameters()  # which checks them
+    is_plain = values is None and checkpoint is None and max_supersteps is None and mode != "python"
+    is_plain = is_plain and not (seed or execution or checkpoint_every) and type(watch) is tuple and not watch
+    if is_plain and (result := brief_runs.repeat(definition, graph, data, parameters)) is not None:
+        return result
     if mode == "compiled" and definition.value is None:
         raise ProgramError(f"{definition.name} cannot compile, because it declares no value= type")
     mode = "python" if definition.value is None else mode
@@ -148,7 +153,7 @@ def run(
             checkpointer.use_folder(checkpoint, identity, mode, max_supersteps)
         mode = checkpointer.latest.facts["mode"] if checkpointer.latest else mode
         asked = definition, data, master, starting, max_supersteps, checkpoint_every, int(seed), watched
-        return run_to_the_end(Run(*asked, plan, checkpointer, mode, History.empty(data, definition)), graph)
+        return run_to_the_end(Run(*asked, plan, checkpointer, mode, History.empty(data, definition), is_plain), graph)
 
 
 @functools.lru_cache(1)

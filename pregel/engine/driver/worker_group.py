@@ -30,7 +30,7 @@ from ...storage.neighbors import list_neighbors
 from ..messaging import reports, tiles
 from ..protocol import Assignment, DueEdits, Located, MessageBuffers, Outcome, Parameters
 from ..worker import Worker
-from . import aggregating, attribute_names, mutation
+from . import aggregating, attribute_names, brief_runs, mutation
 from .advice import advice_for
 from .leases import lease_for
 from .run import Run
@@ -43,6 +43,7 @@ _compiled_before: WeakValueDictionary[int, Definition] = WeakValueDictionary()  
 class WorkerGroup:
     actors: Actors
     bounds: list[int]  # of the partitions
+    is_spread: bool  # over several nodes
     checks_master: bool  # by themselves, after each superstep
     _buffers: MessageBuffers | None  # if the workers are other processes
     _master_numbers: str | None
@@ -52,6 +53,7 @@ class WorkerGroup:
 
     def __init__(self, run: Run, program: Shipped[Definition]) -> None:
         self._run, self._program = run, program
+        self._may_keep = not run.plan.cluster and run.graph is run.original  # its buffers, for another run
 
     @contextmanager
     def started(self, starting: Starting) -> Iterator[WorkerGroup]:
@@ -64,10 +66,6 @@ class WorkerGroup:
                 self.actors.call("connect", self.actors.call("listen", secrets.token_bytes(32)), SECONDS_TO_CONNECT)
             self._compile()
             yield self
-
-    @property
-    def _may_keep(self) -> bool:
-        return not self._run.plan.cluster and self._run.graph is self._run.original
 
     def _take_spares(self, assignments: list[tuple[Assignment]]) -> None:
         """All the workers go on with an earlier run's buffers, or none does."""
@@ -83,10 +81,6 @@ class WorkerGroup:
         for worker, assignment in enumerate(assignments):
             self.actors.call("assign", *assignment, only=[worker])
 
-    @property
-    def is_spread(self) -> bool:
-        return bool(self._buffers and not self._buffers.reports)
-
     def _assignments(self, starting: Starting) -> list[tuple[Assignment]]:
         """For the graph as it is now."""
         run, topology, graph = self._run, self._run.history.topology, self._run.graph
@@ -97,6 +91,7 @@ class WorkerGroup:
         self._buffers = (
             MessageBuffers.create(run.plan.pool, run.definition, folder, run.plan.scratch) if run.plan.workers else None
         )
+        self.is_spread = bool(self._buffers and not self._buffers.reports)
         values = deal_values(starting, self.bounds)
         watched = np.unique([graph.ids.find(id) or 0 for id in run.watched]) if run.watched else mutation.NONE
         common = graph.ids, topology.num_vertices, graph.num_edges, graph.directed, self._buffers, folder, run.seed
@@ -106,7 +101,7 @@ class WorkerGroup:
         )
         rest: Any = lists, settled, run.plan.memory, run.plan.scratch, graph.edge_attributes, graph.vertex_attributes
         rest += (graph.in_one_piece(run.plan, folder) if run.definition.reads_edges else None,)
-        has_lease = self._buffers and self._may_keep and run.mode != "python"
+        has_lease = self._buffers and self._may_keep and graph is run.original and run.mode != "python"
         rest += (lease_for(self._partitions[0], run.definition) if has_lease else None,)
         assignments = []
         for at, part in enumerate(self._partitions):
@@ -183,7 +178,8 @@ class WorkerGroup:
             self._run.reached = max(self._run.reached, self._furthest_signalled())
             raise
         self._requests = [requests for _, requests in replies if requests]
-        return replies[0][0]
+        self._outcome: Outcome = replies[0][0]
+        return self._outcome
 
     def deliver(self, superstep: int) -> None:
         """Have the messages for a superstep received ahead of it."""
@@ -199,8 +195,8 @@ class WorkerGroup:
         copies = self.actors.call("keep_copies", parts, keepers)
         return [(part, copies[keeper][at]) for at, (part, keeper) in enumerate(zip(parts, keepers, strict=True))]
 
-    def count_crossings(self) -> None:
-        if self.is_spread and self._buffers:
+    def _count_crossings(self) -> None:
+        if self._buffers:
             counts = np.zeros((self._run.supersteps + 1, max(self._buffers.nodes) + 1), np.int64)
             for node, own in zip(self._buffers.nodes, self.actors.call("crossed"), strict=True):
                 supersteps, sizes = np.array(own, np.int64).reshape(-1, 2).T
@@ -295,19 +291,28 @@ class WorkerGroup:
             visits = [Visit(*row) for packed in self.actors.call("visits") for row in unpack(packed)]
             self._run.history.visits += sorted(visits, key=lambda visit: visit.superstep)
 
-    def keep_derived(self) -> None:
+    def finish(self) -> Column:
+        """Gives the values, and brings in all else that a result needs."""
+        self.gather_graph()
+        column, graph = self._values(), self._run.graph
+        self.gather_visits()
+        if self.is_spread:
+            self._count_crossings()
+        if tiles.are_worthwhile(graph.num_vertices, graph.num_edges) and not self._has_edited:
+            self._keep_derived()
+        if self._may_keep and graph is self._run.original:
+            worker = self.actors.call("retire")[0]
+            if worker and self._run.has_no_options:
+                brief_runs.remember(self._run, worker, self._outcome)
+        return column
+
+    def _keep_derived(self) -> None:
         """For the graph's next run."""
-        vertices, edges = self._run.graph.num_vertices, self._run.graph.num_edges
-        at_home = (part.is_remote == bool(self._run.plan.cluster) for part in self._partitions)
-        if tiles.are_worthwhile(vertices, edges) and all(at_home) and not self._has_edited:
+        if all(part.is_remote == bool(self._run.plan.cluster) for part in self._partitions):
             for part, made in zip(self._partitions, self.actors.call("derived"), strict=True):
                 part.derived.update((key, segment) for key, segment in made.items() if segment.folder is None)
 
-    def retire(self) -> None:
-        if self._may_keep:
-            self.actors.call("retire")
-
-    def values(self) -> Column:
+    def _values(self) -> Column:
         topology, schema, parts = self._run.history.topology, self._run.definition.value, self.actors.call("values")
         kept = topology.kept() if len(topology.removed) else None
         if schema is None:

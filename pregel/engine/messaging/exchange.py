@@ -26,6 +26,7 @@ from .inbox import Inbox, add_all, members, new_vertex_set, put_to_sleep, set_me
 from .logs import MappedLogs
 from .pending import SPARSE, TOUCHED, Pending
 from .sending import BroadcastArray, Outbox, SendBuffer
+from .snapshots import Snapshot
 
 if TYPE_CHECKING:
     from .relay import Relay
@@ -62,7 +63,8 @@ class Exchange:
         self._state = np.zeros(superstep.STATE_SIZE, np.int64)
         self.state = self._state.data  # which gives an item much faster than the array does
         self._use_messages(self.messages)
-        self.wake_all()
+        add_all(self.inbox.due, size)
+        self.wake_all = Snapshot(self.inbox.due.words, self.inbox.due.summary).restore
         self.broadcast_arrays: list[dict[int, BroadcastArray]] = [{}, {}]
         self.logs = MappedLogs(job, self.buffers, dtype, isinstance(combiner, FloatSum | IntegerSum))
         self.aggregators = self._new_aggregators()
@@ -90,15 +92,14 @@ class Exchange:
     def restart(self, job: Assignment) -> None:
         """After a run that ended well. Slots are emptied before each use anyway."""
         self.job, self.state[superstep.IN_FLIGHT], self.state[superstep.MASTER] = job, 0, 0
-        self.table.signals[job.worker * reports.SIGNALS + reports.SUPERSTEP] = 0
-        self.inbox.counts.fill(0)
-        self.aggregators.results[:], self.window[:] = self.aggregators.identities, best_first.FIRST_WINDOW
-        if self._pending is not None:
-            self._pending.messages.fill(self._pending.combiner.identity)
-            self._pending.marks.fill(0)
-            self._pending.count[0] = 0
-        if self.schedule is not None:
-            self.schedule.counts.fill(0)
+
+    def starting_contents(self) -> list[tuple[Array, Any]]:
+        """The arrays that a run leaves changed, each with what it holds at the start."""
+        signal = self.table.signals[self.job.worker * reports.SIGNALS + reports.SUPERSTEP :][:1]
+        pairs = [(signal, 0), (self.inbox.counts, 0), (self.aggregators.results, self.aggregators.identities)]
+        if pending := self._pending:
+            pairs += [(pending.messages, pending.combiner.identity), (pending.marks, 0), (pending.count, 0)]
+        return [*pairs, (self.schedule.counts, 0), (self.window, best_first.FIRST_WINDOW)] if self.schedule else pairs
 
     @property
     def progress(self) -> Array:
@@ -290,6 +291,7 @@ class Exchange:
         state[superstep.PHASE], state[superstep.SUPERSTEP], state[superstep.ROWS] = superstep.RECEIVE, first, 0
         state[superstep.STOP], state[superstep.RECEIVE_ONLY] = min(stop or 0, first + MOST_SUPERSTEPS), stop is None
         state[superstep.STARTED], state[superstep.DEADLINE] = now, now + PATIENCE_NANOSECONDS
+        state[superstep.NANOSECONDS] = state[superstep.BYTES] = 0
         need = superstep.ABANDONED
         try:
             while (need := self._loop()) > superstep.ABANDONED:
@@ -396,9 +398,6 @@ class Exchange:
 
     def is_any_due(self) -> bool:
         return int(np.bitwise_count(self.inbox.due.words.view(np.uint64)).sum()) > 1  # one member ends a search
-
-    def wake_all(self) -> None:
-        add_all(self.inbox.due, self.inbox.size)
 
     def contents(self) -> tuple[Array, Array, Array]:
         """Which vertices are due, how many messages each has received, and those messages."""

@@ -41,7 +41,8 @@ PROGRAM, PROGRAM_WORDS, MASTER, MASTER_WORDS, PHASE_WORDS = range(29, 34)
 ATTENDED = 34  # Python sees each superstep
 MERGES, HAS_MERGES = 35, 36  # in this superstep: by this worker's vertices, and by any
 ALONG_EDGES, EDGE_PROGRAM = 37, 38  # whether vertices now send to edge slots, and the program that does
-STATE_SIZE = 39
+NANOSECONDS, BYTES = 39, 40  # over the rows of the history
+STATE_SIZE = 41
 
 # What it costs to push along an edge, and to look at a vertex in a pull, in edges that are pulled along.
 COSTS_THROUGH_LOGS, COSTS_COMBINED_BY_SENDERS = (20, 1), (6, 4)
@@ -190,7 +191,8 @@ def _conclude(loop: Loop, parity: int) -> None:
     row = loop.history[state[ROWS] * (statistics.AGGREGATED + aggregators.count) :]
     row[statistics.ACTIVE], row[statistics.MESSAGES] = table.total(parity, reports.ACTIVE), sent
     row[statistics.SECONDS], row[statistics.DROPPED] = (now - state[STARTED]) * 1e-9, 0
-    row[statistics.BYTES] = table.total(parity, reports.BYTES)
+    state[NANOSECONDS] += now - state[STARTED]
+    state[BYTES] += table.total(parity, reports.BYTES)
     for at in range(aggregators.count):
         row[statistics.AGGREGATED + at] = aggregators.results[at]
     held = best_first.move_window(loop.window, table, parity, sent) if loop.is_best_first else 0
