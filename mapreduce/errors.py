@@ -59,6 +59,8 @@ class ProgramError(Error):
 class Damaged(Error):
     """Data that a run put aside is not as it was written."""
 
+    inode: int | None = None  # of the segment that holds it, if that is known
+
 
 class Replaced(Damaged):
     """Another job has replaced an input that this one is reading."""

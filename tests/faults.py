@@ -11,6 +11,8 @@ from pathlib import Path
 import psutil
 import pytest
 
+import mapreduce as mr
+
 # Takes an output, a scratch folder and a number of workers.
 SLOW_WRITE = """
 import sys, time, mapreduce as mr
@@ -36,6 +38,29 @@ def first_time(marker):
 def strike_once(marker, how=signal.SIGKILL):
     if first_time(marker):
         os.kill(os.getpid(), how)
+
+
+def counted_stages(folder, shuffles, in_last_stage, mark=lambda: "."):
+    """A job of the numbers up to 40,000, each of whose stages writes a mark to a file for each."""
+
+    def noting(stage):
+        def note(pair):
+            if stage == shuffles:
+                in_last_stage(pair[0])
+            with open(folder / f"stage-{stage}", "a") as file:
+                file.write(mark())
+            return pair
+
+        return note
+
+    job = mr.from_items([(n, n * 7**20 % 2**61) for n in range(40_000)]).map(noting(0))
+    for stage in range(1, shuffles + 1):
+        job = job.map_reduce(lambda pair: [pair], lambda n, own: [(n, sum(own))], partitions=6).map(noting(stage))
+    return job
+
+
+def calls(folder, stage):
+    return (folder / f"stage-{stage}").read_text()
 
 
 def flip_a_bit(path, at=0.5):

@@ -12,7 +12,9 @@ import psutil
 import pytest
 from faults import (
     SLOW_WRITE,
+    calls,
     contents,
+    counted_stages,
     cut_short,
     first_time,
     flip_a_bit,
@@ -81,7 +83,7 @@ def test_a_straggler_gets_a_twin_and_only_one_of_them_writes(tmp_path, store):
 
 
 @pytest.mark.parametrize("damage", [lambda file: flip_a_bit(file, 0.999), cut_short])
-def test_a_damaged_shuffle_is_computed_again(tmp_path, damage):
+def test_a_job_starts_again_if_a_damaged_shuffle_cannot_be_made_as_it_was(tmp_path, damage):
     scratch, driver = tmp_path / "scratch", os.getpid()
     scratch.mkdir()
 
@@ -92,7 +94,24 @@ def test_a_damaged_shuffle_is_computed_again(tmp_path, damage):
 
     results = summing(in_reducer=spoil).run(workers=1, scratch=scratch, memory="300kB")
     assert sorted(results) == SUMS
-    assert results.report.counters == {"mapped": 40_000, "reduced": 5000} and results.report.retries == 1
+    assert results.report.counters == {"mapped": 40_000, "reduced": 5000} and results.report.retries >= 1
+
+
+@pytest.mark.parametrize("shuffles", [1, 2])
+def test_a_damaged_shuffle_costs_the_task_that_wrote_it(tmp_path, capfd, shuffles):
+    """And any before it whose output has been let go."""
+    scratch, driver = tmp_path / "scratch", os.getpid()
+    scratch.mkdir()
+
+    def spoil(n):
+        if n > 20_000 and first_time(tmp_path / "spoiled"):
+            flip_a_bit(unnamed_files(scratch, driver)[0], 0.999)
+
+    job = counted_stages(tmp_path, shuffles, spoil)
+    assert sorted(job.collect(workers=1, scratch=scratch, memory="300kB")) == [(n, n * 7**20 % 2**61) for n in NUMBERS]
+    *earlier, last, reduced = (len(calls(tmp_path, stage)) for stage in range(shuffles + 1))
+    assert 40_000 < last < 60_000 and 40_000 <= reduced < 60_000 and earlier == [80_000] * len(earlier)
+    assert "damaged; going on with the tasks that are left, after" in capfd.readouterr().err
 
 
 def test_kept_data_outlives_the_workers_and_is_mended_from_its_lineage(tmp_path):

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..errors import brief
+from ..errors import Damaged, brief
 
 
 @dataclass
@@ -20,7 +20,7 @@ class TaskMetrics:
     bytes_spilled: int = 0
     rows_skipped: int = 0
     first_skipped: Any = None  # a split, and the fault in it
-    damage: str = ""  # noted here as well as raised, since a reducer may catch what its stream of values raises
+    damage: Damaged | None = None  # noted as well as raised, since a reducer may catch what its values raise
     counters: Counter[str] = field(default_factory=Counter)
     side_files: Any = None  # a `SideFiles`, if the job watches for them
     reading: str | None = None  # the input file that the last batch came from

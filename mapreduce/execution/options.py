@@ -111,8 +111,8 @@ class Execution:
             require("ray", "cluster=", "ray")
             from ..workers.cluster.pool import ClusterPool
 
-            pool = ClusterPool(cluster, workers, held_by or wanted, held_by or MOST_WORKERS, timeout, scratch)
-            return cls(pool.size, budget or pool.memory // 2, scratch, cluster, bool(progress), pool)
+            pool = ClusterPool(cluster, workers, held_by or wanted, held_by or MOST_WORKERS, timeout, scratch, budget)
+            return cls(pool.size, pool.budget, scratch, cluster, bool(progress), pool)
         if workers is None:
             workers = min(usable_cores(), wanted, MOST_WORKERS) if wanted > 1 else 0
             workers = workers if workers > 1 else 0

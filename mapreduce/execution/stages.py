@@ -21,8 +21,8 @@ def run_stage(
     with bar(execution.progress, title.capitalize(), len(tasks)) as advance:
 
         def finished(index: int, result: T) -> None:
-            results[index] = result
-            advance(f"{len(results)}/{len(tasks)} tasks")
+            is_new, results[index] = index not in results, result
+            advance(f"{len(results)}/{len(tasks)} tasks", is_new)
 
         execution.retries += execution.pool.map(f"{title}: {detail}" if detail else title, function, tasks, finished)
     return [results[index] for index in range(len(tasks))]

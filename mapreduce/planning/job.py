@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import time
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
@@ -11,7 +12,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from ..errors import Damaged, InputError, ProgramError
+from ..errors import InputError, ProgramError
 from ..execution.budget import Budget
 from ..execution.metrics import TaskMetrics, collecting_metrics, running
 from ..execution.options import Execution
@@ -49,7 +50,7 @@ def _run_task(
             return sink(spill, _counted(task())), metrics, spill.size
         finally:
             if metrics.damage:
-                raise Damaged(metrics.damage)
+                raise copy.copy(metrics.damage)
 
 
 def keep(spill: Spill, batches: Iterator[Batch]) -> list[Chunk]:

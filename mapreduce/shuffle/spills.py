@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import io
 from typing import Any, NamedTuple
 
@@ -37,7 +38,7 @@ class Chunk(NamedTuple):
         try:
             return self._verified((self.blob.window if in_place else self.blob.read)(self.offset, self.size))
         except Damaged as error:
-            running.metrics.damage = str(error)
+            running.metrics.damage = copy.copy(error)  # without its traceback
             raise
 
     def read_into(self, buffer: Any) -> None:
@@ -46,7 +47,7 @@ class Chunk(NamedTuple):
 
     def _verified(self, data: Any) -> Any:
         if self.checksum != UNCHECKED and xxhash.xxh3_64_intdigest(data) != self.checksum:
-            raise Damaged("temporary data was damaged")
+            raise self.blob.damage()
         return data
 
     def load(self) -> Batch:

@@ -10,7 +10,6 @@ import numpy as np
 import xxhash
 from numpy.typing import DTypeLike, NDArray
 
-from ..errors import Damaged
 from .joined import JoinedBlob
 from .segments import Blob, Segment
 
@@ -95,7 +94,7 @@ class SharedArray:
         offset = 0
         for size, checksum in self._checksums or ():
             if xxhash.xxh3_64_intdigest(self._blob.read(offset, size)) != checksum:
-                raise Damaged("temporary data was damaged")
+                raise self._blob.damage()
             offset += size
 
     def read_into(self, start: int, items: Array) -> None:

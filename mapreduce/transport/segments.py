@@ -18,9 +18,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
+import xxhash
+
 from ..errors import Damaged, Error
 
-FEWEST_TO_MAP = 1 << 18  # bytes
+FEWEST_TO_MAP = PIECE = 1 << 18  # bytes
 MAP_FIXED = 0x10  # which Python's mmap does not offer
 
 _mmap = ctypes.CDLL(None).mmap
@@ -36,6 +38,7 @@ transit = _Transit()
 
 class Segment:
     is_remote = False
+    digest: int | None = None  # of its bytes, where a copy may have to stand in for it
     _mapping: Any = None  # a weak reference
 
     def __init__(self, descriptor: int, folder: str | None = None) -> None:
@@ -67,8 +70,34 @@ class Segment:
     def size(self) -> int:
         return os.fstat(self.descriptor).st_size
 
+    @property
+    def inode(self) -> int:
+        return os.fstat(self.descriptor).st_ino
+
     def is_lost(self) -> bool:
         return False
+
+    def become(self, other: Any) -> None:
+        """Take the bytes of one that is then of no more use."""
+        self.descriptor, other.descriptor, self._mapping = other.descriptor, self.descriptor, None
+
+    def damage(self, how: str) -> Damaged:
+        error = Damaged(f"temporary data {how}")
+        error.inode = self.inode
+        return error
+
+    def pieces(self) -> Iterator[Any]:
+        """All of its bytes. Each piece is good until the next."""
+        buffer, size = memoryview(bytearray(PIECE)), self.size
+        for at in range(0, size, PIECE):
+            self.read_into(at, piece := buffer[: size - at])
+            yield piece
+
+    def take_digest(self) -> int:
+        digest = xxhash.xxh3_64()
+        for piece in self.pieces():
+            digest.update(piece)
+        return digest.intdigest()
 
     def reserve(self, size: int, sparse: bool = False) -> None:
         """Grow to this size. Space is claimed now, since a mapped page that a disk has no room for would crash.
@@ -96,9 +125,9 @@ class Segment:
             try:
                 count = os.preadv(self.descriptor, [view], offset)
             except OSError as error:
-                raise Damaged(f"temporary data cannot be read: {error.strerror}") from None
+                raise self.damage(f"cannot be read: {error.strerror}") from None
             if not count:
-                raise Damaged("temporary data is shorter than when it was written")
+                raise self.damage("is shorter than when it was written")
             view, offset = view[count:], offset + count
 
     def read(self, offset: int, size: int) -> bytearray:
@@ -202,6 +231,9 @@ class Blob:
     def segment(self) -> Segment | None:
         """One that holds just these bytes, if there is one."""
         return store if isinstance(store := getattr(self, "_store", None), Segment) else None
+
+    def damage(self) -> Damaged:
+        return self.segment.damage("was damaged") if self.segment else Damaged("temporary data was damaged")
 
     @property
     def remote(self) -> Any:

@@ -56,12 +56,19 @@ class Pool(Protocol):
     def map(
         self, title: str, function: Callable[..., Any], tasks: Sequence[Arguments], finished: Callable[[int, Any], None]
     ) -> int:
-        """Give each task to a free worker, and report its index and result, once.
+        """Give each task to a free worker, and report its index and result: again, if that is then lost.
 
         A task may be attempted again, even twice at one time. Gives the number of such attempts.
-        If tasks fail, the exception raised is that of the first in order. Raises `NodeLost`.
+        If tasks fail, the exception raised is that of the first in order.
+        Raises `Damaged` if an input is damaged or lost, and cannot be made again by the pool's earlier tasks.
         With as many tasks as workers, task `i` prefers the node of worker `i`.
         """
+
+    def forget(self) -> None:
+        """How the data so far was made, and so let go of what is kept only to make it again."""
+
+    def replicate(self, value: Any) -> None:
+        """Have the segments in it outlive the loss of any one node, if there is room."""
 
     def actors(self, make: Callable[..., Any], arguments: Sequence[Arguments]) -> AbstractContextManager[Actors]:
         """`make(*arguments[i])` on worker `i`, for the length of a `with` block."""
@@ -77,3 +84,9 @@ class OneMachine:
 
     def segments(self, node: int, count: int, folder: str | None) -> list[Segment]:
         return [Segment.create(folder) for _ in range(count)]
+
+    def forget(self) -> None:
+        pass
+
+    def replicate(self, value: Any) -> None:
+        pass

@@ -18,9 +18,10 @@ from . import children, serving
 from .channel import Message, receive, send, wait
 from .children import ONE_THREAD, Child
 from .liveness import LOOK_EVERY
+from .mending import MendingPool
 from .pool import Actors, Arguments, OneMachine, WorkerLost
 from .rounds import RemoteActors, Reply, Round
-from .scheduling import Schedule
+from .scheduling import Schedule, Tasks
 
 _tokens = itertools.count()
 
@@ -35,20 +36,17 @@ class _Context:
         return serving.follow_driver, (self._pickled,)
 
 
-class ProcessPool(OneMachine):
+class ProcessPool(MendingPool, OneMachine):
     def __init__(self, size: int, timeout: float) -> None:
+        super().__init__()
         self.size, self._round = size, partial(_Round, timeout)
 
-    def map(
-        self, title: str, function: Callable[..., Any], tasks: Sequence[Arguments], finished: Callable[[int, Any], None]
-    ) -> int:
-        context = _Context()
+    def _request_context(self) -> _Context:
+        return _Context()
 
-        def request(task: int) -> Message:
-            return Message.of((context, function, tasks[task]))
-
+    def _deal(self, tasks: Tasks) -> None:
         with self._round() as round_:
-            return Schedule(round_, self.size, title, len(tasks), request).run(finished)
+            Schedule(round_, self.size, tasks).run()
 
     @contextmanager
     def actors(self, make: Callable[..., Any], arguments: Sequence[Arguments]) -> Iterator[Actors]:
@@ -116,7 +114,8 @@ class _Round(Round):
                 self._forget(descriptor)
                 return _loss(worker, error)
             self._forget(descriptor)
-            return Reply(worker, *message.value())
+            succeeded, result = message.value()
+            return Reply(worker, succeeded, result, message.segments)
         return None
 
     def cancel(self, worker: Child) -> None:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
+from ..transport.segments import Segment
 from .channel import Message
 from .pool import WorkerLost
 
@@ -19,6 +20,7 @@ class Reply(NamedTuple):
     worker: Worker
     succeeded: bool
     result: Any  # or the error, which is `WorkerLost` if the worker never answered
+    segments: Sequence[Segment] = ()  # that the result has
 
 
 class Round(AbstractContextManager["Round"], ABC):

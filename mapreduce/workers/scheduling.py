@@ -5,8 +5,9 @@ from __future__ import annotations
 import statistics
 import time
 from collections import Counter, deque
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
 from ..errors import Error, notice
 from .channel import Message
@@ -17,23 +18,32 @@ from .rounds import Reply, Round, Worker
 PATIENCE_SECONDS, PATIENCE_RATIO = 2.0, 3.0
 
 
+@dataclass
+class Tasks:
+    title: str
+    count: int
+    due: Sequence[int]
+    request: Callable[[int], Message]
+    finished: Callable[[int, Reply], None]
+    attempts: int = 0  # so far
+
+
 class _Attempt(NamedTuple):
     task: int
     started: float
 
 
 class Schedule:
-    def __init__(self, round_: Round, size: int, title: str, count: int, request: Callable[[int], Message]) -> None:
-        self._round, self._size, self._title, self._count, self._request = round_, size, title, count, request
-        self._waiting = deque(range(count))
+    def __init__(self, round_: Round, size: int, tasks: Tasks) -> None:
+        self._round, self._size, self._tasks = round_, size, tasks
+        self._waiting = deque(tasks.due)
         self._running: dict[Worker, _Attempt] = {}
         self._idle = self._round.acquire(size)
         self._seconds: list[float] = []
         self._losses: Counter[int] = Counter()
         self._failed: dict[int, Error] = {}
-        self._attempts = 0
 
-    def run(self, finished: Callable[[int, Any], None]) -> int:
+    def run(self) -> None:
         """An error is raised once every earlier task has ended, so that it is the same in every run."""
         self._deal()
         while any(map(self._matters, (attempt.task for attempt in self._running.values()))):
@@ -41,22 +51,22 @@ class Schedule:
             task = reply and self._take(reply)
             self._deal()
             if reply and reply.succeeded and task is not None:
-                finished(task, reply.result)
+                self._tasks.finished(task, reply)
         if self._failed:
             self._round.wind_down()
             raise self._failed.pop(min(self._failed))
-        return self._attempts - self._count
 
     def _matters(self, task: int) -> bool:
-        return task < min(self._failed, default=self._count)
+        return task < min(self._failed, default=self._tasks.count)
 
     def _deal(self) -> None:
         while self._idle and (pair := self._next()):
             worker, task = pair
             if self._matters(task):
                 self._idle.remove(worker)
-                self._running[worker], self._attempts = _Attempt(task, time.monotonic()), self._attempts + 1
-                self._round.ask(worker, self._request(task))
+                self._running[worker] = _Attempt(task, time.monotonic())
+                self._round.ask(worker, self._tasks.request(task))
+                self._tasks.attempts += 1
 
     def _next(self) -> tuple[Worker, int] | None:
         if not self._waiting:
@@ -98,7 +108,7 @@ class Schedule:
 
     def _lose(self, task: int, loss: WorkerLost, again: bool) -> None:
         self._losses[task] += 1
-        name = f"task {task + 1} of {self._count} ({self._title})"
+        name = f"task {task + 1} of {self._tasks.count} ({self._tasks.title})"
         if again and self._losses[task] >= MOST_TRIES:
             self._failed[task] = loss.every_time(name)
         elif again:

@@ -67,11 +67,17 @@ class PartitionedGraph:
         return f"<Graph: {self.num_vertices:,} vertices, {self.num_edges:,} edges, {kind}{weights}>"
 
     def reload_with(self, reload: Callable[[], PartitionedGraph], execution: Execution) -> None:
-        """If a node is lost. Its digest then shows whether the source is still the same."""
+        """If both copies of a part are lost. Its digest then shows whether the source is still the same."""
         self._known_digest = digest_on(execution, self.ids, self.partitions, self.directed)
+        self.replicate(execution)
         self._reload, restore = reload, weakref.WeakMethod(self.restore)
         for blob in filter(None, (array.as_joined for array in self.ids.arrays())):
             blob.restore = partial(_if_alive, restore)
+
+    def replicate(self, execution: Execution) -> None:
+        """So that a lost node costs only the copying of its own partitions."""
+        if self._remote:
+            execution.pool.replicate(([(part.outward, part.inward) for part in self._remote], self.ids.arrays()))
 
     def digest(self, execution: Execution | None = None) -> str:
         """Of all that it holds, however that is partitioned. A cluster's workers read their own edges."""

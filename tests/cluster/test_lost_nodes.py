@@ -1,5 +1,6 @@
 """A whole node is killed or frozen, and the run goes on with the other."""
 
+import os
 import shutil
 import signal
 import threading
@@ -7,11 +8,12 @@ import time
 
 import polars as pl
 import pytest
-from faults import first_time, strike_once
+from faults import calls, counted_stages, first_time, strike_once
 from test_recovery import outcome, walking
 
 import mapreduce as mr
 import pregel
+from mapreduce.workers.cluster import pool
 from pregel.engine.driver.worker_group import WorkerGroup
 from pregel.loading.build import numbering
 
@@ -38,8 +40,12 @@ def test_during_a_run(edges, second_node, bucket, tmp_path, capfd, how, mode, wh
     assert "in superstep 5 of walk; recovering from the checkpoint at superstep 3" in capfd.readouterr().err
 
 
-def test_between_uses_of_what_the_nodes_hold(edges, second_node, tmp_path):
-    local, graph = pregel.read(edges), pregel.read(edges, **ON)
+def test_between_uses_of_what_the_nodes_hold(edges, second_node, tmp_path, monkeypatch):
+    """A graph has a replica. One for which there was no room is read again."""
+    local, replicated = pregel.read(edges), pregel.read(shutil.copy(edges, tmp_path / "gone.txt"), **ON)
+    (tmp_path / "gone.txt").unlink()
+    monkeypatch.setattr(pool.ClusterPool, "replicate", lambda pool, value: None)
+    graph = pregel.read(edges, **ON)
     table = graph.edges().group_by("source").agg(n=mr.count())
     kept = graph.edges().sort("target").persist()
     local.save(tmp_path / "saved")
@@ -50,26 +56,65 @@ def test_between_uses_of_what_the_nodes_hold(edges, second_node, tmp_path):
     assert table.to_polars().equals(local.edges().group_by("source").agg(n=mr.count()).to_polars())
     assert kept.to_polars().equals(local.edges().sort("target").to_polars())
     assert pregel.algorithms.triangles(graph).to_dict() == pregel.algorithms.triangles(local).to_dict()
-    assert pregel.algorithms.bfs(saved, 0).to_dict() == hops
+    assert pregel.algorithms.bfs(saved, 0).to_dict() == pregel.algorithms.bfs(replicated, 0).to_dict() == hops
     with pytest.raises(pregel.Error, match="lost with a node, and its source has changed"):
         pregel.algorithms.bfs(altered, 0)
 
 
-def test_during_a_join(second_node, tmp_path):
-    def wait_for_the_blow(frame):
-        if first_time(tmp_path / "reached"):
-            time.sleep(2)
-        return frame
+def test_a_changed_graph_outlives_one_loss_after_another(edges, second_node):
+    @pregel.program(value=int)
+    def loops(v, messages):
+        v.add_edge(v.id)
+        v.vote_to_halt()
+
+    changed, expected = (pregel.run(loops, pregel.read(edges, **where)).graph for where in (ON, {}))
+    for _ in range(2):
+        second_node.signal(signal.SIGKILL)
+        assert changed.edges().to_polars().equals(expected.edges().to_polars())
+        second_node.replace()
+        assert pregel.algorithms.bfs(changed, 0).to_dict() == pregel.algorithms.bfs(expected, 0).to_dict()
+
+
+@pytest.mark.parametrize("share", [1, 0])  # of the budget, for what the job has let go
+def test_a_job_repeats_only_the_lost_nodes_tasks(second_node, tmp_path, monkeypatch, share):
+    monkeypatch.setattr(pool, "SHARE_FOR_SPARES", share)
+    striking = once_reached(tmp_path, second_node)
+    job = counted_stages(tmp_path, 2, striking, lambda: os.environ["TMPDIR"][-1])
+    assert sorted(job.collect(memory="300kB", **ON)) == [(n, n * 7**20 % 2**61) for n in range(40_000)]
+    for stage in (0, 1):
+        first, again = calls(tmp_path, stage)[:40_000], calls(tmp_path, stage)[40_000:]
+        [lost] = set(first) - set(again)
+        assert 0 < len(again) <= first.count(lost)
+
+
+def test_a_task_that_gives_other_rows_starts_the_job_again(second_node, tmp_path, capfd):
+    striking = once_reached(tmp_path, second_node)
+    job = mr.from_items(list(range(40_000))).map_reduce(
+        lambda n: [(n, os.urandom(8)), (-n - 1, n)],
+        lambda key, own: [striking(key) or (key, len(list(own)))],
+        partitions=6,
+    )
+    assert sorted(job.collect(memory="300kB", **ON)) == [(n, 1) for n in range(-40_000, 40_000)]
+    assert "computing it again" in capfd.readouterr().err
+
+
+def once_reached(tmp_path, second_node):
+    """Gives a function for a task to call, upon which the node is killed."""
 
     def strike():
         while not (tmp_path / "reached").exists():
             time.sleep(0.02)
         second_node.signal(signal.SIGKILL)
 
+    threading.Thread(target=strike, daemon=True).start()
+    return lambda item: time.sleep(2) if first_time(tmp_path / "reached") else None
+
+
+def test_during_a_join(second_node, tmp_path):
+    striking = once_reached(tmp_path, second_node)
     side = mr.from_items(pl.select(k=pl.int_range(400_000), x=pl.int_range(400_000).sqrt()))
     joined = side.join(side, "k", strategy="sort_merge")
-    threading.Thread(target=strike, daemon=True).start()
-    results = joined.map_batches(wait_for_the_blow).group_by().agg(x=mr.sum("x_right")).run(**ON)
+    results = joined.map_batches(lambda frame: striking(0) or frame).group_by().agg(x=mr.sum("x_right")).run(**ON)
     assert list(results) == joined.map_batches(lambda frame: frame).group_by().agg(x=mr.sum("x_right")).collect()
     assert results.report.retries >= 1
 
@@ -115,6 +160,7 @@ def test_during_loading(edges, second_node, monkeypatch, how, stage):
 
     monkeypatch.setattr(numbering, "run_stage", striking)
     graph = pregel.read(edges, worker_timeout=3, **ON)
+    assert stages.count("Sampling ids") == 1  # the load did not start again
     assert stage in stages and graph.edges().to_polars().equals(pregel.read(edges).edges().to_polars())
 
 

@@ -8,13 +8,15 @@ import threading
 import time
 import weakref
 from collections import deque
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
 
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from ...errors import Error, InputError, printable
+from ...errors import Damaged, Error, InputError, printable
 from ...transport.segments import Segment
 from ..liveness import LOOK_EVERY, Silence
 from ..pool import NodeLost, WorkerLost
@@ -29,6 +31,7 @@ from .worker_actor import WorkerActor
 LINGER = 3.0  # seconds for which idle actors are kept, for the next job of the same program
 AVOIDED = 300.0  # seconds for which a lost node is not used, unless there is no other
 STARTING = 20.0  # the least seconds that an actor is given to start
+T = TypeVar("T")
 _names = itertools.count()
 _SegmentStore: Any = ray.remote(num_cpus=0, max_concurrency=4, concurrency_groups={"watch": 1})(SegmentStore)
 _WorkerActor: Any = ray.remote(WorkerActor)
@@ -102,17 +105,64 @@ class WatchedStore(StoreClient):
         self._membership.kill(self._actor)
 
 
+class _Claim:
+    """A node's store keeps a segment for as long as this lives."""
+
+    def __init__(self, handle: Handle, store: WatchedStore) -> None:
+        self.handle, self.store = handle, store
+        store._membership.claims.add(self)
+
+    def __del__(self) -> None:
+        self.store._membership.released.append(self.handle)
+
+
 class OwnedSegment(RemoteSegment):
-    """A segment in a node's store, which keeps it for as long as this object lives."""
+    """A segment in a node's store, as the driver holds it."""
 
     client: WatchedStore
+    replica: OwnedSegment | None = None  # on another node's disk
+    mend: weakref.WeakMethod[Callable[[Segment, NodeLost], bool]] | None = None  # while the job that made it lasts
 
-    def __del__(self, close: Any = None) -> None:
-        self.client._membership.released.append(self.handle)
+    def __init__(self, claim: _Claim, digest: int | None = None) -> None:
+        super().__init__(claim.handle, claim.store)
+        self._claim, self.digest = claim, digest
+
+    def twin(self) -> OwnedSegment:
+        """Which keeps the bytes, but not this object."""
+        twin = OwnedSegment(self._claim, self.digest)
+        twin.folder = self.folder
+        return twin
+
+    def become(self, other: OwnedSegment) -> None:
+        self._claim, self.handle, self.client = other._claim, other.handle, other.client
+        self.client._membership.segments[self.handle] = self
 
     def is_lost(self) -> bool:
         self.client._membership.ping_all(unless_within=LOOK_EVERY / 4)
+        self.fall_back()
         return bool(self.client.lost)
+
+    def fall_back(self) -> None:
+        """On its replica, if it has to and that is sound."""
+        if self.client.lost and (replica := self.replica):
+            self.replica = None
+            with suppress(Damaged):
+                if replica.client.call("digest", replica.handle) == replica.digest:
+                    self.become(replica)
+
+    def read_into(self, offset: int, buffer: Any) -> None:
+        self._mending(partial(super().read_into, offset, buffer))
+
+    def complete(self, copy: Segment) -> Segment:
+        return self._mending(partial(super().complete, copy))
+
+    def _mending(self, read: Callable[[], T]) -> T:
+        try:
+            return read()
+        except NodeLost as error:
+            if self.is_lost() and not (self.mend and (mend := self.mend()) and mend(self, error)):
+                raise
+        return read()
 
 
 class Worker:
@@ -151,7 +201,8 @@ class Membership:
         self.lost: dict[str, tuple[Node, float]] = {}  # and when
         self.released: deque[Handle] = deque()
         self.holds, self.last_use = 0, time.monotonic()
-        self._held: weakref.WeakValueDictionary[Handle, OwnedSegment] = weakref.WeakValueDictionary()
+        self.claims: weakref.WeakSet[_Claim] = weakref.WeakSet()
+        self.segments: weakref.WeakValueDictionary[Handle, OwnedSegment] = weakref.WeakValueDictionary()
         self._uploads: weakref.WeakKeyDictionary[Segment, OwnedSegment] = weakref.WeakKeyDictionary()
         self._next_look = self._last_ping = 0.0
         self._closed = False
@@ -267,9 +318,9 @@ class Membership:
                 return store
         raise loss(handle.store)
 
-    def held(self, handle: Handle, store: WatchedStore) -> OwnedSegment:
-        if (segment := self._held.get(handle)) is None:
-            segment = self._held[handle] = OwnedSegment(handle, store)
+    def held(self, handle: Handle, store: WatchedStore, digest: int | None = None) -> OwnedSegment:
+        if (segment := self.segments.get(handle)) is None:
+            segment = self.segments[handle] = OwnedSegment(_Claim(handle, store), digest)
         return segment
 
     def handle_of(self, segment: Segment, store: WatchedStore, scratch: str) -> Handle:
@@ -282,7 +333,9 @@ class Membership:
                     store.call("write", copy.handle, at, bytes(segment.read(at, min(LARGEST_PIECE, copy.size - at))))
                 self._uploads[segment] = copy
             segment = copy
+        segment.fall_back()
         segment.client.check()
+        self.segments[segment.handle] = segment  # a twin too, in case the reply names it
         return segment.handle
 
     def kill(self, actor: Any) -> None:
@@ -318,7 +371,7 @@ class Membership:
             self._uploads.clear()
             for worker in list(self.workers):
                 worker.stop()
-            for store in set(self.stores.values()) - {segment.client for segment in self._held.values()}:
+            for store in set(self.stores.values()) - {claim.store for claim in self.claims}:
                 store.close("was let go")
         self._release()
 

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import itertools
+import os
 import sys
+import weakref
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import Any
@@ -16,14 +18,16 @@ from ...errors import Error, InputError
 from ...transport.segments import Segment, pickled
 from .. import serving
 from ..channel import Message
+from ..mending import MendingPool, Origin
 from ..pool import MEMORY_ADVICE, MOST_TRIES, Actors, Arguments, NodeLost
 from ..rounds import RemoteActors, Reply, Round
-from ..scheduling import Schedule
+from ..scheduling import Schedule, Tasks
 from . import modules
 from .autoscaling import wait_for_cpus
 from .membership import Membership, Node, OwnedSegment, WatchedStore, Worker, membership_of
 from .remote_segments import GONE
 
+SHARE_FOR_SPARES = 1 / 8  # of the budget
 _tokens = itertools.count()
 
 
@@ -34,9 +38,28 @@ def _dealt(nodes: list[Node], size: int) -> list[Node]:
     return sorted(itertools.islice(itertools.cycle(order), size))
 
 
-class ClusterPool:
-    def __init__(self, address: str, size: int | None, wanted: int, most: int, timeout: float, scratch: str) -> None:
+def _copied_to_disk(segments: list[Segment], scratch: str) -> list[Segment]:
+    """As many of them as there is room for."""
+    copies = []
+    for segment in segments:
+        disk = os.statvfs(scratch)
+        if segment.size > disk.f_bavail * disk.f_frsize // 2:
+            break
+        copies.append(copy := Segment.create(scratch))
+        for piece in segment.pieces():
+            copy.write(copy.size, piece)
+    return copies
+
+
+class ClusterPool(MendingPool):
+    """What a job has let go is kept until it ends, since a lost task may need it again: at first in memory."""
+
+    def __init__(
+        self, address: str, size: int | None, wanted: int, most: int, timeout: float, scratch: str, budget: int
+    ) -> None:
         """With no `size`, as near to `wanted` as the free CPUs allow, but at least one on each node."""
+        super().__init__()
+        self._with_spares: weakref.WeakSet[Origin] = weakref.WeakSet()
         self._membership, self.timeout, self.scratch = membership_of(address), timeout, scratch
         self._membership.timeout = timeout
         nodes, lost = self._membership.nodes(), [node for node, _ in self._membership.lost.values()]
@@ -51,7 +74,7 @@ class ClusterPool:
             )
         self.size = size or max(min(max(wanted, len(nodes)), sum(node.free for node in nodes), most), 1)
         self._placement, self._losses = _dealt(nodes, self.size), dict(self._membership.lost)
-        self.memory = min(node.memory // count for node, count in Counter(self._placement).items())  # for each worker
+        self.budget = budget or min(node.memory // count for node, count in Counter(self._placement).items()) // 2
 
     @cached_property
     def context(self) -> modules.Context:
@@ -78,19 +101,63 @@ class ClusterPool:
             store = self._membership.open([list(dict.fromkeys(self._placement))[node]])[0]
             return [self._membership.held(handle, store) for handle in store.call("create", count, folder, 0)]
 
-    def _round(self, stores: list[WatchedStore]) -> _Round:
-        return _Round(self, self._membership, stores)
+    def _round(self, stores: list[WatchedStore], with_digests: bool = False) -> _Round:
+        return _Round(self, self._membership, stores, with_digests)
+
+    def _request_context(self) -> None:
+        return None
 
     def map(
         self, title: str, function: Callable[..., Any], tasks: Sequence[Arguments], finished: Callable[[int, Any], None]
     ) -> int:
-        def request(task: int) -> Message:
-            return Message.of((None, function, tasks[task]))
+        self._move_spares_to_disk()
+        return super().map(title, function, tasks, finished)
 
-        with self._membership.lock, self._round(stores := self._stores()) as round_:
-            schedule = _NearSchedule(round_, self.size, title, len(tasks), request)
-            schedule.homes = stores if len(tasks) == self.size else _homes(tasks)
-            return schedule.run(finished)
+    def _deal(self, tasks: Tasks) -> None:
+        with self._membership.lock, self._round(stores := self._stores(), with_digests=True) as round_:
+            schedule = _NearSchedule(round_, self.size, tasks)
+            schedule.homes = dict(enumerate(stores)) if tasks.count == self.size else _homes(tasks)
+            schedule.run()
+
+    def _adopt(self, origin: Origin, segment: Segment) -> None:
+        assert isinstance(segment, OwnedSegment)
+        origin.spare, segment.mend = segment.twin(), weakref.WeakMethod(self.mend)
+        self._with_spares.add(origin)
+
+    def _move_spares_to_disk(self) -> None:
+        idle: dict[Any, Origin] = {each.spare: each for each in self._with_spares if each.segment() is None}
+        idle = {spare: origin for spare, origin in idle.items() if spare is not None and spare.folder is None}
+        if sum(spare.size for spare in idle) > SHARE_FOR_SPARES * self.budget * self.size:
+            copies = self._copies(idle, 0)
+            for spare, origin in idle.items():
+                origin.spare = copies.get(spare)
+
+    def replicate(self, value: Any) -> None:
+        owned = (each for each in pickled(value)[1] if isinstance(each, OwnedSegment))
+        bare = [each for each in owned if each.replica is None or each.replica.client.lost]
+        if bare and len(set(self._placement)) > 1:
+            for segment, copy in self._copies(bare, 1).items():
+                segment.replica = copy
+
+    def _copies(self, segments: Iterable[OwnedSegment], further: int) -> dict[OwnedSegment, OwnedSegment]:
+        """Each on the disk of its own node, or of one so many further on. A failure leaves some out."""
+        copies: dict[OwnedSegment, OwnedSegment] = {}
+        shares: list[list[OwnedSegment]] = [[] for _ in range(self.size)]
+
+        def request(worker: int) -> Message:
+            return Message.of((None, _copied_to_disk, (shares[worker], self.scratch)))
+
+        def take(worker: int, reply: Reply) -> None:
+            pairs = zip(shares[worker], reply.result, strict=False)
+            copies.update((old, new) for old, new in pairs if not further or new.client is not old.client)
+
+        with suppress(Error):
+            nodes = list(dict.fromkeys(stores := self._stores()))
+            for at, segment in enumerate(dict.fromkeys(segments)):
+                keeper = nodes[(nodes.index(segment.client) + further) % len(nodes) if segment.client in nodes else 0]
+                shares[stores.index(keeper) + at % stores.count(keeper)].append(segment)
+            self._deal(Tasks("copying to disk", self.size, range(self.size), request, take))
+        return copies
 
     @contextmanager
     def actors(self, make: Callable[..., Any], arguments: Sequence[Arguments]) -> Iterator[Actors]:
@@ -110,21 +177,21 @@ class ClusterPool:
                 self._round([]).ask_each(alive, [Message.of((None, serving.discard, (token,)))] * len(alive))
 
 
-def _homes(tasks: Sequence[Arguments]) -> list[Any]:
+def _homes(tasks: Tasks) -> dict[int, Any]:
     """The node with the most of each task's data, leaving out what all tasks read."""
-    inputs = [{segment for segment in pickled(task)[1] if isinstance(segment, OwnedSegment)} for task in tasks]
-    common = set.intersection(*inputs) if len(inputs) > 1 else set()
-    homes = []
-    for own in inputs:
+    inputs = {task: {x for x in tasks.request(task).segments if isinstance(x, OwnedSegment)} for task in tasks.due}
+    common = set.intersection(*inputs.values()) if len(inputs) > 1 else set()
+    homes = {}
+    for task, own in inputs.items():
         sizes: Counter[WatchedStore] = Counter()
         for segment in own - common:
             sizes[segment.client] += segment.size
-        homes.append(max(sizes, key=sizes.__getitem__, default=None))
+        homes[task] = max(sizes, key=sizes.__getitem__, default=None)
     return homes
 
 
 class _NearSchedule(Schedule):
-    homes: list[Any]
+    homes: dict[int, Any]
 
     def _match(self) -> tuple[Worker, int]:
         """No worker is kept waiting: if none is idle where a task's data is, any takes the first task."""
@@ -138,9 +205,11 @@ class _Round(Round):
 
     _busy: dict[Any, tuple[Worker, Message]]  # a request keeps its segments alive
 
-    def __init__(self, pool: ClusterPool, membership: Membership, placement: list[WatchedStore]) -> None:
+    def __init__(
+        self, pool: ClusterPool, membership: Membership, placement: list[WatchedStore], with_digests: bool
+    ) -> None:
         self._pool, self._membership, self._placement, self._busy = pool, membership, placement, {}
-        self._needed = set(placement)
+        self._needed, self._with_digests = set(placement), with_digests
 
     def __enter__(self) -> Round:
         self._membership.lock.acquire()
@@ -166,7 +235,7 @@ class _Round(Round):
             None if worker.context == self._pool.context else self._pool.context,
             self._pool.context,
         )
-        self._busy[worker.actor.answer.remote(context, request.data, handles)] = worker, request
+        self._busy[worker.actor.answer.remote(context, request.data, handles, self._with_digests)] = worker, request
 
     def reply(self) -> Reply | None:
         ended = self._membership.wait(list(self._busy))
@@ -188,7 +257,7 @@ class _Round(Round):
     def _take(self, call: Any) -> Reply:
         worker, _request = self._busy.pop(call)
         try:
-            data, handles, printed = ray.get(call)
+            data, handles, digests, printed = ray.get(call)
         except GONE as error:
             killed = isinstance(error, ray.exceptions.OutOfMemoryError)
             lost = worker.reap("was killed by Ray, for its memory" if killed else "died", MEMORY_ADVICE)
@@ -202,7 +271,8 @@ class _Round(Round):
             if text:
                 print(text, end="", file=stream, flush=True)
         segments: list[Segment] = [
-            self._membership.held(handle, self._membership.store_of(handle)) for handle in handles
+            self._membership.held(handle, self._membership.store_of(handle), digest)
+            for handle, digest in zip(handles, digests, strict=True)
         ]
         succeeded, result = Message(data, segments).value()
         if not succeeded:  # which a lost node may be the cause of, however the error was dressed
@@ -210,7 +280,7 @@ class _Round(Round):
             self._check_nodes()
             if isinstance(result, NodeLost):
                 raise result
-        return Reply(worker, succeeded, result)
+        return Reply(worker, succeeded, result, segments)
 
     def cancel(self, worker: Worker) -> None:
         self._busy = {call: pair for call, pair in self._busy.items() if pair[0] is not worker}

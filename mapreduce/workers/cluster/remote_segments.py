@@ -64,6 +64,13 @@ class RemoteSegment(Segment):
         return self.handle.size
 
     @property
+    def inode(self) -> int:
+        return self.handle.inode
+
+    def pieces(self) -> Iterator[Any]:
+        return self.stream([(0, self.size)])
+
+    @property
     def descriptor(self) -> int:  # type: ignore[override]
         return self._kept_copy.descriptor
 

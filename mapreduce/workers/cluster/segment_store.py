@@ -75,6 +75,9 @@ class SegmentStore:
         self._segment(handle).read_into(offset, data := np.empty(size, np.uint8))
         return data
 
+    def digest(self, handle: Handle) -> int:
+        return self._segment(handle).take_digest()
+
     def mirror(self, original: Handle, folder: str | None) -> Handle:
         """Where this node's one copy of it goes. The first worker to need it fills it."""
         segment = Segment.create(folder)

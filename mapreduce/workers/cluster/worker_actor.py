@@ -72,8 +72,10 @@ class WorkerActor:
     def process(self) -> int:
         return os.getpid()
 
-    def answer(self, context: modules.Context | None, data: bytes, handles: list[Handle]) -> tuple[Any, ...]:
-        """Gives the reply, the handles of its segments, and what it printed.
+    def answer(
+        self, context: modules.Context | None, data: bytes, handles: list[Handle], with_digests: bool
+    ) -> tuple[Any, ...]:
+        """Gives the reply, the handles of its segments, any digests of those, and what it printed.
 
         Ray would forward prints late, and leave out lines that look alike.
         """
@@ -88,7 +90,8 @@ class WorkerActor:
         except NodeLost as error:
             reply, handles = Message.of((False, error)), []
         serving.free_discarded()
-        return reply.data, handles, [text.getvalue() for text in printed]
+        digests = [each.take_digest() if with_digests and not each.is_remote else None for each in reply.segments]
+        return reply.data, handles, digests, [text.getvalue() for text in printed]
 
     def _deposit(self, segments: list[Segment]) -> list[Handle]:
         own = [segment.descriptor for segment in segments if not segment.is_remote]

@@ -103,6 +103,9 @@ class WorkerGroup:
         rest += (graph.in_one_piece(run.plan, folder) if run.definition.reads_edges else None,)
         has_lease = self._buffers and self._may_keep and graph is run.original and run.mode != "python"
         rest += (lease_for(self._partitions[0], run.definition) if has_lease else None,)
+        if graph is run.original:  # a changed one is in the checkpoints
+            graph.replicate(run.plan)
+        run.plan.pool.forget()
         assignments = []
         for at, part in enumerate(self._partitions):
             own = values[at], part.own(topology.removed), part.own(watched)
