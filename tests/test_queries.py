@@ -172,6 +172,28 @@ WINDOWS = [
 ]
 
 
+@pytest.mark.parametrize("low", [0, -40, 2**63 - 700, -(2**63)])
+@pytest.mark.parametrize("change", ["none", "further keys", "other numbers", "nulls", "large numbers"])
+def test_batches_that_share_a_table_of_groups(low, change):
+    """Half way through a task, the rows may stop fitting it."""
+    rng, count = np.random.default_rng(1), 80_000
+    is_late = pl.int_range(count) % 10_000 > 6000
+    frame = pl.DataFrame({"k": low + rng.integers(0, 300, count), "n": 1, "x": rng.integers(-9, 9, count) / 4})
+    late = {
+        "none": {},
+        "further keys": {"k": col("k") + 350},
+        "other numbers": {"n": pl.lit(-3)},
+        "nulls": {"k": None, "x": None},
+        "large numbers": {"n": (2 * (col("x") > 0).cast(int) - 1) * 2**52},
+    }[change]
+    frame = frame.cast({"n": int}).with_columns(
+        pl.when(is_late).then(new).otherwise(col(name)).alias(name) for name, new in late.items()
+    )
+    results = {"rows": pl.len(), "n": col("n").sum(), "x": col("x").sum(), "least": col("n").min()}
+    found = mr.from_items(frame).group_by("k").agg(**results).to_polars(**SMALL)
+    assert_frame_equal(found, frame.group_by("k").agg(**results), check_row_order=False, check_dtypes=False)
+
+
 def test_windows_are_polars_own():
     table = events(6000)
     same(in_parts(table).with_columns(WINDOWS).to_polars(**SMALL), table.with_columns(WINDOWS))

@@ -14,15 +14,28 @@ T = TypeVar("T")
 
 
 def run_stage(
-    execution: Execution, title: str, function: Callable[..., T], tasks: Sequence[tuple[Any, ...]], detail: str = ""
+    execution: Execution,
+    title: str,
+    function: Callable[..., T],
+    tasks: Sequence[tuple[Any, ...]],
+    detail: str = "",
+    take: Callable[[T], None] = lambda result: None,
 ) -> list[T]:
-    """`function(*task)` for each task, in order. It may run again, so it must leave its arguments alone."""
+    """`function(*task)` for each task, in order. It may run again, so it must leave its arguments alone.
+
+    Each result also goes to `take`, once, as soon as those before it have.
+    """
     results: dict[int, T] = {}
+    taken = 0
     with bar(execution.progress, title.capitalize(), len(tasks)) as advance:
 
         def finished(index: int, result: T) -> None:
+            nonlocal taken
             is_new, results[index] = index not in results, result
             advance(f"{len(results)}/{len(tasks)} tasks", is_new)
+            while taken in results:
+                taken += 1
+                take(results[taken - 1])
 
         execution.retries += execution.pool.map(f"{title}: {detail}" if detail else title, function, tasks, finished)
     return [results[index] for index in range(len(tasks))]

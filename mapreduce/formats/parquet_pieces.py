@@ -83,23 +83,30 @@ def _move(fields: Struct, offsets: Iterable[int], shift: int) -> None:
     fields.update({at: (I64, fields[at][1] + shift) for at in offsets if at in fields and fields[at][1]})
 
 
-def join_pieces(pieces: Iterable[tuple[memoryview, bytes]], file: BinaryIO) -> None:
-    """There must be at least one."""
-    file.write(MAGIC)
-    groups, rows, shift = [], 0, 0
-    for pages, footer in pieces:
-        file.write(pages)
-        start_syncing(file)
-        facts = _read(STRUCT, io.BytesIO(footer))
-        for group in facts[ROW_GROUPS][1][1]:
+class Joiner:
+    def __init__(self, file: BinaryIO) -> None:
+        self._file, self._facts, self._groups = file, Struct(), list[Struct]()
+        self._rows = self._shift = 0
+        file.write(MAGIC)
+
+    def add(self, pages: memoryview, footer: bytes) -> None:
+        self._file.write(pages)
+        start_syncing(self._file)
+        self._facts = _read(STRUCT, io.BytesIO(footer))
+        for group in self._facts[ROW_GROUPS][1][1]:
             group.pop(ORDINAL, None)
-            _move(group, [GROUP_OFFSET], shift)
+            _move(group, [GROUP_OFFSET], self._shift)
             for chunk in group[COLUMNS][1][1]:
-                _move(chunk, [CHUNK_OFFSET], shift)
-                _move(chunk[DETAILS][1], PAGE_OFFSETS, shift)
+                _move(chunk, [CHUNK_OFFSET], self._shift)
+                _move(chunk[DETAILS][1], PAGE_OFFSETS, self._shift)
                 for field in PAGE_INDEXES:
                     chunk.pop(field, None)
-            groups.append(group)
-        rows, shift = rows + facts[ROWS][1], shift + len(pages)
-    footer = _spelled(STRUCT, facts | {ROWS: (I64, rows), ROW_GROUPS: (LIST, (STRUCT, groups))})
-    file.write(footer + len(footer).to_bytes(4, "little") + MAGIC)
+            self._groups.append(group)
+        self._rows, self._shift = self._rows + self._facts[ROWS][1], self._shift + len(pages)
+
+    def finish(self, of_nothing: tuple[memoryview, bytes]) -> None:
+        """That piece gives the columns, if there was no other."""
+        if not self._facts:
+            self.add(*of_nothing)
+        footer = _spelled(STRUCT, self._facts | {ROWS: (I64, self._rows), ROW_GROUPS: (LIST, (STRUCT, self._groups))})
+        self._file.write(footer + len(footer).to_bytes(4, "little") + MAGIC)

@@ -105,9 +105,12 @@ class LocalPath(Location):
             file.flush()
             os.fsync(file.fileno())
 
+    @property
+    def is_stream(self) -> bool:
+        return os.path.exists(self.local) and not os.path.isfile(self.local)
+
     def replace_whole(self, durable: bool = True) -> AbstractContextManager[BinaryIO]:
-        is_stream = os.path.exists(self.local) and not os.path.isfile(self.local)  # a pipe or a device
-        return open(self.local, "wb") if is_stream else _replacing(self.local.resolve(), durable)
+        return open(self.local, "wb") if self.is_stream else _replacing(self.local.resolve(), durable)
 
 
 def start_syncing(file: BinaryIO) -> None:

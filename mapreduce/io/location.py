@@ -88,6 +88,11 @@ class Location(ABC):
     def create(self) -> AbstractContextManager[Any]:
         """A new file that is durable when the block ends. It may be left cut short, so something must vouch for it."""
 
+    @property
+    def is_stream(self) -> bool:
+        """A pipe or a device, which takes what is written at once."""
+        return False
+
     @abstractmethod
     def replace_whole(self, durable: bool = True) -> AbstractContextManager[BinaryIO]:
         """A file that takes this name, and replaces an earlier one, only when the block ends well."""

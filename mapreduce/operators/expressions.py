@@ -139,14 +139,14 @@ def filtering(predicates: Sequence[pl.Expr]) -> Callable[[Frames], Frames]:
 
 
 def _compute(shipped: Shipped[Prepared], keep_others: bool, frames: Frames) -> Frames:
-    prepared, names = shipped.get(), None
+    prepared, places = shipped.get(), None
     for frame in frames:
         with evaluating(prepared.shown):
             expressions = prepared.for_types(frame)
             result = frame.with_columns(expressions)
             if not keep_others:  # `select` alone would give one row for a list of literals
-                names = names or frame.lazy().select(expressions).collect_schema()
-                result = frame_of(result[name] for name in names)
+                places = places or list(map(result.get_column_index, frame.lazy().select(expressions).collect_schema()))
+                result = result.select(pl.nth(places)) if places else frame_of([])
         yield result
 
 

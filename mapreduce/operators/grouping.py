@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -34,6 +35,21 @@ class Grouping:
     keys: tuple[str, ...]
     merges: tuple[tuple[str, str], ...] = ()  # each other column, and how it merges
 
+    def reduce_run(self, first: pl.DataFrame, rest: Frames) -> tuple[pl.DataFrame, int, pl.DataFrame | None]:
+        """As `reduce`, with any later frames that fit the same table. Also gives their rows, and the next frame."""
+        if len(self.keys) != 1 or not self.merges or first[self.keys[0]].dtype != pl.Int64:
+            return self.reduce(first), len(first), next(rest, None)
+        if (groups := dense.Groups.of(self._narrow(first), self.keys[0], self.merges)) is None:
+            return self.reduce(first), len(first), next(rest, None)
+        while (frame := next(rest, None)) is not None and groups.add(self._narrow(frame)):
+            pass
+        return _widened(groups.frame(), first.clear()), groups.rows, frame
+
+    def _narrow(self, frame: pl.DataFrame) -> pl.DataFrame:
+        wide = [name for name, dtype in frame.schema.items() if dtype in (pl.Int128, pl.Decimal)]
+        narrow = [_narrowed(frame[name]) for name in wide if (name, "sum") in self.merges]
+        return frame.with_columns(narrow) if narrow else frame
+
     def reduce(self, frame: pl.DataFrame) -> pl.DataFrame:
         """A row for each group, in an order that the frame alone decides."""
         if not self.merges or not len(frame):
@@ -43,18 +59,18 @@ class Grouping:
         is_sorted = are_numbers and len(self.keys) == 1 and frame[self.keys[0]].is_sorted()
         has_nulls = any(column.null_count() for column in frame)
         # Polars is the fastest for text, and for runs of a key beside nulls, but not at adding floats in their order.
-        if (are_numbers and not (is_sorted and has_nulls)) or any(frame[name].dtype.is_float() for name in sums):
-            narrow = frame_of(_narrowed(column) if column.name in sums else column for column in frame)
-            if (found := self._reduce_numbers(narrow)) is not None:
-                return _widened(found, frame)
+        has_floats = any(frame[name].dtype.is_float() for name in sums)
+        is_plain = (are_numbers and not (is_sorted and has_nulls)) or has_floats
+        if is_plain and (found := self._reduce_numbers(self._narrow(frame))) is not None:
+            return _widened(found, frame)
         for name in sums:
             _refuse_overflow(frame, self.keys, name)
         frame = frame.with_columns(frame[self.keys[0]].set_sorted()) if is_sorted else frame
         return conform(_in_polars(frame, self.keys, self.merged(frame)), frame.clear())
 
     def _reduce_numbers(self, frame: pl.DataFrame) -> pl.DataFrame | None:
-        if len(self.keys) == 1 and (found := dense.reduce(frame, self.keys[0], self.merges)) is not None:
-            return found
+        if len(self.keys) == 1 and (table := dense.Groups.of(frame, self.keys[0], self.merges)):
+            return table.frame()
         plain_keys = all(_is_plain(frame[key].dtype) or frame[key].dtype == pl.String for key in self.keys)
         plain_values = (
             how in dense.FOLDS and (_is_plain(frame[n].dtype) or (frame[n].dtype, how) == (pl.Float64(), "sum"))
@@ -114,8 +130,6 @@ def _is_plain(dtype: pl.DataType) -> bool:
 
 def _narrowed(column: pl.Series) -> pl.Series:
     """As 64 bits, if no sum of these can overflow that."""
-    if column.dtype not in (pl.Int128, pl.Decimal):
-        return column
     narrow = column.to_physical().cast(pl.Int64, strict=False)
     ends: list[Any] = [narrow.min() or 0, narrow.max() or 0]
     safe = narrow.null_count() == column.null_count() and max(map(abs, ends)) * len(column) < 2**63
@@ -180,12 +194,14 @@ def _has_hot_key(grouping: Grouping, frame: pl.DataFrame) -> bool:
 def combine(grouping: Grouping, budget: Budget, frames: Frames) -> Frames:
     """Reduce as far as is cheap, before a shuffle."""
     held: list[pl.DataFrame] = []
-    weight = 0
-    for frame in frames:
-        held.append(grouping.reduce(frame))
-        weight += weigh(held[-1])
-        if len(held[-1]) > len(frame) // 2 > 10_000:  # so many groups that only a hot one is worth the time
+    weight, frame = 0, next(frames, None)
+    while frame is not None:
+        groups, rows, frame = grouping.reduce_run(frame, frames)
+        held.append(groups)
+        weight += weigh(groups)
+        if len(groups) > rows // 2 > 10_000:  # so many groups that only a hot one is worth the time
             yield from held
+            frames = itertools.chain([] if frame is None else [frame], frames)
             yield from (grouping.reduce(rest) if _has_hot_key(grouping, rest) else rest for rest in frames)
             return
         if weight > budget.held // 2:

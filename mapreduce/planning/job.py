@@ -142,8 +142,15 @@ class Job:
         self._stages.append(Stage(title, len(tasks), 0, 0, 0, 0, 0, time.perf_counter() - started))
         return results
 
-    def run(self, flow: Flow, ending: str, sink: Sink | list[Sink], shuffles: bool = False) -> list[Any]:
-        """End a stage: each task's batches go to a sink. Gives what the sinks do."""
+    def run(
+        self,
+        flow: Flow,
+        ending: str,
+        sink: Sink | list[Sink],
+        shuffles: bool = False,
+        take: Callable[[Any], None] = lambda result: None,
+    ) -> list[Any]:
+        """End a stage: each task's batches go to a sink. Gives what the sinks do, and to `take` as they do it."""
         self._count += 1
         name, started, count = f"{flow.label} → {ending}", time.perf_counter(), len(flow.tasks)
         self.explanation.append(f"stage {self._count}, {count} task{'s' * (count != 1)}: {name}")
@@ -153,7 +160,7 @@ class Job:
         sinks = sink if isinstance(sink, list) else [sink] * count
         common = self.budget.scratch, allowance, self.side_files is not None
         tasks = [(task, own, *common) for task, own in zip(flow.tasks, sinks, strict=True)]
-        outcomes = run_stage(self.execution, f"stage {self._count}", _run_task, tasks, name)
+        outcomes = run_stage(self.execution, f"stage {self._count}", _run_task, tasks, name, lambda own: take(own[0]))
         self.check_inputs()
         results, measured, sizes = zip(*outcomes, strict=True)
         for metrics in measured:

@@ -14,7 +14,7 @@ import polars as pl
 from ..formats.csv_text import has_null_rows
 from ..formats.encoders import ROW_GROUP, Encoder
 from ..formats.manifest import encode_schema
-from ..formats.parquet_pieces import join_pieces
+from ..formats.parquet_pieces import Joiner
 from ..formats.storable import storable
 from ..io.local import sync
 from ..io.parts import Manifest
@@ -49,13 +49,25 @@ def _encode_pieces(encoder: Encoder, spill: Spill, frames: Frames) -> list[tuple
     return [(spill.write(pages), footer) for pages, footer in pieces]
 
 
-def one_file(job: Job, flow: Flow, encoder: Encoder) -> Callable[[BinaryIO], None]:
-    """Run the stage, and give a function that joins its parts in a file."""
+def _add_pieces(joiner: Joiner, pieces: list[tuple[Chunk, bytes]]) -> None:
+    for pages, footer in pieces:
+        joiner.add(pages.read(in_place=True), footer)
+
+
+def one_file(job: Job, flow: Flow, encoder: Encoder, draft: BinaryIO | None = None) -> Callable[[BinaryIO], None]:
+    """Run the stage, and give a function that joins its parts in a file. If that is a `draft`, it may begin now."""
     if encoder.format == "parquet" and flow.empty is not None and flow.empty.width:
-        of_nothing = encoder.piece(flow.empty)
-        pieces = [each for own in job.run(flow, "write parquet", partial(_encode_pieces, encoder)) for each in own]
-        loaded = ((pages.read(in_place=True), footer) for pages, footer in pieces)
-        return partial(join_pieces, loaded if pieces else [of_nothing])
+        of_nothing, sink = encoder.piece(flow.empty), partial(_encode_pieces, encoder)
+        if draft:
+            job.run(flow, "write parquet", sink, take=partial(_add_pieces, joiner := Joiner(draft)))
+            return lambda file: joiner.finish(of_nothing)
+        pieces = [each for own in job.run(flow, "write parquet", sink) for each in own]
+
+        def join_pieces(file: BinaryIO) -> None:
+            _add_pieces(joiner := Joiner(file), pieces)
+            joiner.finish(of_nothing)
+
+        return join_pieces
     if not encoder.is_text:
         stored = job.store(flow, f"write {encoder.format}")
         return partial(encoder.write, itertools.chain.from_iterable(task() for task in stored.tasks))

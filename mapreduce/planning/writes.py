@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, BinaryIO
 
 import polars as pl
@@ -113,11 +114,14 @@ class Table(Output):
 
     def _one_file(self, planner: Planner, committed: Committed) -> Report:
         check_destination(self.path, planner.inputs)
-        join_parts = outputs.one_file(planner.job, _for_format(planner, self._encoder.format), self._encoder)
-        place = locate(self.path)
-        with exclusive(place.resolved()) if self.if_changed and place.local else nullcontext():
+        flow, place = _for_format(planner, self._encoder.format), locate(self.path)
+        run = partial(outputs.one_file, planner.job, flow, self._encoder)
+        join_parts = run() if place.is_stream else None  # which cannot start again
+        with ExitStack() as locks:
             with whole_file(place) as file:
-                join_parts(file)
+                (join_parts or run(file))(file)
+                if self.if_changed and place.local:
+                    locks.enter_context(exclusive(place.resolved()))
             committed([])
         return planner.job.report(place.size() or 0)
 
