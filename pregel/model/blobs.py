@@ -30,6 +30,13 @@ def _copy_blobs(words: Array, starts: Array, count: int, target: Array) -> None:
         end += words[starts[at]]
 
 
+def _place_blobs(source: Array, starts: Array, count: int, words: Array) -> None:
+    end = 0
+    for at in range(count):
+        move_bytes(words[starts[at] :], source[end:], 8 * source[end])
+        end += source[end]
+
+
 class Blobs:
     """A sequence of them, which is indexed as an array is. Two items may be the same blob."""
 
@@ -74,6 +81,11 @@ class Blobs:
         if len(self):
             Kernel(_copy_blobs)(self.words, np.ascontiguousarray(self.starts), len(self), words)
         return Blobs(words, np.cumsum(lengths) - lengths)
+
+    def copy_from(self, words: Array) -> None:
+        """The inverse of `copy_to`."""
+        if len(self):
+            Kernel(_place_blobs)(words, np.ascontiguousarray(self.starts), len(self), self.words)
 
     def packed(self, folder: str | None = None) -> Blobs:
         """With no words between the blobs. It may share this one's memory."""

@@ -63,6 +63,7 @@ from .ids import LITERAL, NEEDS_IDS, NEEDS_TABLE, IntegerIds, TextIds, codec_for
 from .master import MasterCheck
 from .neighbors import open_neighbors
 from .partition import AT_ONCE, POST_AFTER, IdParameter, run_vertices
+from .payloads import Payloads
 from .rich import TOO_LARGE
 from .vertex import BROADCASTS, BUFFER_FULL, NEEDS_GROUPS, READS_OWN_EDGES
 
@@ -257,9 +258,13 @@ class CompiledMode:
         state[PROGRAM], state[PROGRAM_WORDS] = self._run.addresses
         return notes
 
+    @property
+    def payloads(self) -> Payloads | None:
+        return self._holdings.payloads
+
     def attend(self, need: int) -> None:
         state = self.exchange.state
-        payloads = self._holdings.payloads
+        payloads = self.payloads
         if need == AFTER_RECEIVING and payloads:
             payloads.open_incoming()
         elif need == BEFORE_COMPUTING:

@@ -86,9 +86,18 @@ class Payloads:
     def _words(self, key: tuple[int, int, int], size: int) -> Array:
         if key not in self._mapped or self._mapped[key].nbytes < size:
             segment = self._segments[key[0]][key[1]][key[2]]
-            memory = segment.map(writable=True, whole=segment.folder is None)
+            is_near = self._exchange.buffers.nodes[key[2]] == self._exchange.buffers.nodes[self._worker]
+            if not is_near:  # only the blobs that this node needs will be there
+                segment.reserve(size, sparse=segment.folder is None)
+            memory = segment.map(writable=True, whole=is_near and segment.folder is None)
             self._mapped[key] = np.frombuffer(memory, np.int64, len(memory) >> 3)
         return self._mapped[key]
+
+    def named_by(self, handles: Array, worker: int) -> Blobs:
+        """In that worker's pile of the last superstep, or in this node's copy of it."""
+        disk, size = self._exchange.last_reports()[worker, [reports.SPILLED, reports.PAYLOAD_BYTES]].tolist()
+        words = self._words((disk, ~self._exchange.state[superstep.SUPERSTEP] & 1, worker), size)
+        return Blobs(words, handles >> PILE_BITS)
 
     def open_incoming(self) -> None:
         parity, sent = ~self._exchange.state[superstep.SUPERSTEP] & 1, self._exchange.last_reports()

@@ -29,7 +29,7 @@ from .sending import BroadcastArray, Outbox, SendBuffer
 from .snapshots import Snapshot
 
 if TYPE_CHECKING:
-    from .relay import Relay
+    from .relay import Piles, Relay
 
 # Up to this many messages, or this share of the edges, pushing in case it is wanted costs less than being asked to.
 PUSH_UNASKED, SHARE_UNASKED = 2048, 1 / 128
@@ -40,6 +40,9 @@ OPERATIONS = {"sum": aggregators.SUM, "min": aggregators.MIN, "max": aggregators
 
 
 class Mode(Protocol):
+    @property
+    def payloads(self) -> Piles | None: ...
+
     def attend(self, need: int) -> None:
         """Meet one of the needs that depend on how vertices are run."""
 
@@ -296,7 +299,7 @@ class Exchange:
         try:
             while (need := self._loop()) > superstep.ABANDONED:
                 if need in (superstep.REMOTE_MESSAGES, superstep.REMOTE_REPORTS):
-                    if not self._cross_nodes(need):
+                    if not self._cross_nodes(need, mode):
                         break
                 elif need < superstep.AFTER_RECEIVING:
                     self._provide(need, state[superstep.AMOUNT])
@@ -313,13 +316,16 @@ class Exchange:
         """Each worker's, of the superstep before."""
         return self.table.words.reshape(2, -1, reports.WIDTH)[~self.state[superstep.SUPERSTEP] & 1]
 
-    def _cross_nodes(self, need: int) -> bool:
+    def _cross_nodes(self, need: int, mode: Mode) -> bool:
         """False if another worker has failed."""
         from .relay import Abandoned
 
         assert self._relay is not None
         with suppress(Abandoned):
-            (self._meet if need == superstep.REMOTE_REPORTS else self._bring)(self._relay)
+            if need == superstep.REMOTE_REPORTS:
+                self._meet(self._relay)
+            else:
+                self._bring(self._relay, mode.payloads)
             return True
         return False
 
@@ -335,7 +341,7 @@ class Exchange:
             self.bring_values(parity + 1)
             relay.wait_for_node()
 
-    def _bring(self, relay: Relay) -> None:
+    def _bring(self, relay: Relay, piles: Piles | None) -> None:
         from .relay import direction_of
 
         parity, ways = ~self.state[superstep.SUPERSTEP] & 1, self.state[superstep.PULLED_WAYS]
@@ -347,7 +353,7 @@ class Exchange:
             ) is not None:
                 self._slots[way] = slots
                 self.phases.refix(0, self._messaging())
-        relay.bring(parity, self.last_reports(), pulled, self._combiner and self._combiner.identity, self.logs)
+        relay.bring(parity, self.last_reports(), pulled, self._combiner and self._combiner.identity, self.logs, piles)
 
     def bring_values(self, number: int) -> None:
         """Other nodes', as they are at the start of that superstep."""

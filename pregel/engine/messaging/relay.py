@@ -1,33 +1,40 @@
 """Brings to a node what other nodes' workers sent and reported, so that it is read as on one machine.
 
 A slot crosses once to each node that has a mirror of it, and a log's chunk once, to the worker that it is for.
-Both go straight from worker to worker, as the reports do. Payloads and shared values are read from the nodes' stores.
+Both go straight from worker to worker, as do the blobs that they name, and the reports. The objects of Python mode, and
+shared values, are read whole from the nodes' stores.
 """
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterable, Iterator, Mapping, MutableMapping
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from mapreduce.toolkit.cluster import Abandoned, Link, Parcel, Stretch, fetch
 from mapreduce.toolkit.data import Array, Segment
 
+from ...model.blobs import Blobs
 from ...storage.edges import IN, OUT
 from ..protocol import Assignment, MessageBuffers
 from . import mirrors, reports
 from .aggregators import Aggregators
 from .logs import MappedLogs
 from .mirrors import WORD, Mirrors, Numbering, Packer
-from .sending import CHUNK, RECEIVER_BITS, BroadcastArray
+from .sending import CHUNK, HEADER, RECEIVER_BITS, BroadcastArray
 
-__all__ = ["Abandoned", "Relay", "direction_of"]
+__all__ = ["Abandoned", "Piles", "Relay", "direction_of"]
 
 # The exchanges within a round. Those of slots are numbered by their way.
-TO_LEADER, BETWEEN_LEADERS, FROM_LEADER, CHUNKS, NAMED, WANTED = range(8, 14)
+TO_LEADER, BETWEEN_LEADERS, FROM_LEADER, CHUNKS, NAMED, WANTED, BLOBS = range(8, 15)
 LARGEST_PARCEL = 4 << 20
 Slots = Mapping[int, BroadcastArray]
+
+
+class Piles(Protocol):
+    def named_by(self, handles: Array, worker: int) -> Blobs: ...
 
 
 class Relay:
@@ -131,14 +138,18 @@ class Relay:
 
     # What was sent in a superstep. `sent` has each worker's report of it.
 
-    def bring(self, parity: int, sent: Array, pulled: Slots, identity: Any, logs: MappedLogs) -> None:
+    def bring(
+        self, parity: int, sent: Array, pulled: Slots, identity: Any, logs: MappedLogs, piles: Piles | None
+    ) -> None:
         has_payloads = sent[:, reports.PAYLOAD_BYTES].any()
         with self._link.round() as number:
             for way, slots in pulled.items():
                 self._bring_slots(way, slots, sent[:, reports.WAYS] & way, identity)
             if sent[:, reports.RECEIVERS].any():
                 self._bring_chunks(number, parity, sent, bool(pulled), logs)
-        if has_payloads:
+            if piles and has_payloads:
+                self._bring_blobs(number, sent, pulled, logs.own_chunks(parity), logs.entry, piles)
+        if has_payloads and not piles:
             self._bring_payloads(parity, sent)
         if pulled or has_payloads:
             self.wait_for_node()
@@ -180,12 +191,40 @@ class Relay:
             sent[sender, reports.LOGGED_CHUNKS] = np.frombuffer(count, np.int64)[0]
             sent[sender, reports.ALL_CHUNKS] += len(chunks) // record
 
+    def _bring_blobs(self, number: int, sent: Array, pulled: Slots, log: Array, entry: Any, piles: Piles) -> None:
+        """Each goes to the same place in a copy of its pile, so that its handle stays true."""
+        worker, ways, receivers = self._job.worker, sent[:, reports.WAYS].tolist(), sent[:, reports.RECEIVERS].tolist()
+        chunks = log[: sent[worker, reports.LOGGED_CHUNKS if pulled else reports.ALL_CHUNKS]].view(entry)
+
+        def lists_for(other: int) -> Iterator[Array]:
+            for way, slots in pulled.items():
+                if ways[worker] & way and (wanted := self._mirrors_of(way).wanted.get(other)) is not None:
+                    yield slots.messages[wanted[slots.flags[wanted] > 0]]
+            if receivers[worker] >> other % RECEIVER_BITS & 1:
+                own = chunks[chunks["target"][:, 0] == other]
+                yield own["message"][:, HEADER:][np.arange(HEADER, CHUNK) < own["target"][:, 1:2]]
+
+        def outgoing() -> Iterator[Parcel]:
+            for other in sorted(self._remote, key=lambda other: other < worker):
+                if lists := list(lists_for(other)):
+                    blobs = piles.named_by(handles := _distinct(np.concatenate(lists)), worker)
+                    parcels = np.cumsum(blobs.words[blobs.starts]) // (LARGEST_PARCEL // 8)
+                    cuts = [0, *(np.flatnonzero(np.diff(parcels)) + 1).tolist(), len(handles)]
+                    for start, stop in itertools.pairwise(cuts):
+                        words = blobs[start:stop].copy_to(np.empty(blobs[start:stop].size(), np.int64)).words
+                        yield Parcel(other, [handles[start:stop], words], stop == len(handles))
+
+        senders = {x for way in pulled for x in self._mirrors_of(way).slots if ways[x] & way}
+        senders.update(x for x in self._remote if receivers[x] >> worker % RECEIVER_BITS & 1)
+        for sender, frames, _ in self._link.exchange(number, BLOBS, outgoing(), len(senders)):
+            handles, words = (np.require(np.frombuffer(frame, np.int64), requirements="A") for frame in frames)
+            piles.named_by(handles, sender).copy_from(words)
+
     def _bring_payloads(self, parity: int, sent: Array) -> None:
         senders, nodes, sizes = self._own_share, self._buffers.nodes, sent[:, reports.PAYLOAD_BYTES].tolist()
 
         def segment(node: int, worker: int) -> Any:
-            segments = self._buffers.spills if sent[worker, reports.SPILLED] else self._buffers.payloads
-            return segments[node][parity][worker]
+            return self._buffers.payloads[node][parity][worker]
 
         written = [0] * len(senders)
         for index, piece in self._fetch(Stretch(segment(nodes[at], at), 0, sizes[at]) for at in senders):
@@ -213,6 +252,12 @@ class Relay:
         """The bytes that have come from other nodes since the last call."""
         counts = self._link.bytes_received
         return sum(counts.pop(worker) for worker in [*counts] if self._buffers.nodes[worker] != self._node)
+
+
+def _distinct(numbers: Array) -> Array:
+    """Of those that are not negative. They are nearly in order, which `np.unique` would not gain by."""
+    numbers.sort()
+    return numbers[np.diff(numbers, prepend=-1) != 0]
 
 
 def direction_of(way: int, directed: bool) -> int:

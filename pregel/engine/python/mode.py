@@ -46,6 +46,8 @@ def at_vertex(name: str, id: Any, superstep: int) -> str:
 
 
 class PythonMode:
+    payloads = None  # its own cross as whole lists
+
     def __init__(self, job: Assignment) -> None:
         self._job, self._program = job, job.program.get()
         part = job.partition
