@@ -114,6 +114,28 @@ def test_a_damaged_shuffle_costs_the_task_that_wrote_it(tmp_path, capfd, shuffle
     assert "damaged; going on with the tasks that are left, after" in capfd.readouterr().err
 
 
+@pytest.mark.parametrize("is_random", [False, True])
+def test_a_parquet_file_is_whole_if_a_piece_is_damaged_while_it_waits_for_its_turn(tmp_path, capfd, is_random):
+    scratch, driver, rows = tmp_path / "scratch", os.getpid(), 1_200_000
+    scratch.mkdir()
+    for part, numbers in enumerate(pl.int_range(rows, eager=True).to_frame("n").iter_slices(rows // 2)):
+        numbers.write_parquet(tmp_path / f"in-{part}.parquet", row_group_size=rows)
+
+    def spoil_the_next(numbers):
+        if len(numbers) and numbers[0] == 0 and first_time(tmp_path / "spoiled"):
+            while not (waiting := unnamed_files(scratch, driver)):
+                time.sleep(0.01)
+            flip_a_bit(waiting[0], 0.999)
+        return numbers.hash(time.time_ns() * is_random)
+
+    other = pl.col("n").map_batches(spoil_the_next, pl.UInt64, is_elementwise=True)
+    job = mr.read(tmp_path / "in-*.parquet").with_columns(other=other)
+    job.write(tmp_path / "out.parquet", workers=2, scratch=scratch, memory="8MB")
+    assert pl.read_parquet(tmp_path / "out.parquet")["n"].equals(pl.int_range(rows, eager=True))
+    said = capfd.readouterr().err
+    assert "damaged" in said and ("computing it again" in said) == is_random
+
+
 def test_kept_data_outlives_the_workers_and_is_mended_from_its_lineage(tmp_path):
     options = {"workers": 2, "scratch": tmp_path, "memory": "300kB"}
     state = mr.from_items(pl.DataFrame({"n": NUMBERS, "x": 1}))

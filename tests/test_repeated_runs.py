@@ -4,6 +4,7 @@ import gc
 import os
 import signal
 import time
+import weakref
 from pathlib import Path
 
 import networkx as nx
@@ -86,6 +87,22 @@ def test_a_brief_run_is_repeated_without_a_driver(monkeypatch):
         pregel.run(counts_down, graph, params={"start": 7, "turns": 0})
     with pytest.raises(pregel.InputError, match="not a vertex"):
         pregel.run(counts_down, graph, params={"start": -1})
+
+
+def test_programs_that_hold_their_graphs_do_not_keep_them_all():
+    def run_on_a_new_graph():
+        graph = pregel.Graph.from_networkx(THEIRS)
+
+        def halts(v, messages):
+            v.vote_to_halt()
+
+        halts.graph = graph
+        assert pregel.run(pregel.program(value=float)(halts), graph).mode == "compiled"
+        return weakref.ref(graph)
+
+    graphs = [run_on_a_new_graph() for _ in range(3 * brief_runs.MOST_KEPT)]
+    gc.collect()
+    assert sum(graph() is not None for graph in graphs) <= brief_runs.MOST_KEPT
 
 
 def length_of_id(v, messages):

@@ -23,21 +23,28 @@ def run_stage(
 ) -> list[T]:
     """`function(*task)` for each task, in order. It may run again, so it must leave its arguments alone.
 
-    Each result also goes to `take`, once, as soon as those before it have.
+    Each result also goes to `take`, as soon as those before it have. If that finds it `Damaged`, it may get the result
+    of the same task again.
     """
     results: dict[int, T] = {}
     taken = 0
+
+    def take_those_ready() -> None:
+        nonlocal taken
+        while taken in results:
+            take(results[taken])
+            taken += 1
+
     with bar(execution.progress, title.capitalize(), len(tasks)) as advance:
 
         def finished(index: int, result: T) -> None:
-            nonlocal taken
             is_new, results[index] = index not in results, result
             advance(f"{len(results)}/{len(tasks)} tasks", is_new)
-            while taken in results:
-                taken += 1
-                take(results[taken - 1])
+            if index == taken:
+                take_those_ready()
 
         execution.retries += execution.pool.map(f"{title}: {detail}" if detail else title, function, tasks, finished)
+    take_those_ready()
     return [results[index] for index in range(len(tasks))]
 
 

@@ -11,6 +11,7 @@ from typing import BinaryIO
 import numpy as np
 import polars as pl
 
+from ..errors import Damaged
 from ..formats.csv_text import has_null_rows
 from ..formats.encoders import ROW_GROUP, Encoder
 from ..formats.manifest import encode_schema
@@ -49,9 +50,14 @@ def _encode_pieces(encoder: Encoder, spill: Spill, frames: Frames) -> list[tuple
     return [(spill.write(pages), footer) for pages, footer in pieces]
 
 
-def _add_pieces(joiner: Joiner, pieces: list[tuple[Chunk, bytes]]) -> None:
-    for pages, footer in pieces:
+def _add_pieces(joiner: Joiner, begun: list[int], pieces: list[tuple[Chunk, bytes]]) -> None:
+    """`begun` has the checksums of those that were added from an earlier attempt at this task, before one was lost."""
+    if [pages.checksum for pages, _ in pieces[: len(begun)]] != begun:
+        raise Damaged("part of the output was lost, and its task now gives other rows")
+    for pages, footer in pieces[len(begun) :]:
         joiner.add(pages.read(in_place=True), footer)
+        begun.append(pages.checksum)
+    begun.clear()
 
 
 def one_file(job: Job, flow: Flow, encoder: Encoder, draft: BinaryIO | None = None) -> Callable[[BinaryIO], None]:
@@ -59,12 +65,12 @@ def one_file(job: Job, flow: Flow, encoder: Encoder, draft: BinaryIO | None = No
     if encoder.format == "parquet" and flow.empty is not None and flow.empty.width:
         of_nothing, sink = encoder.piece(flow.empty), partial(_encode_pieces, encoder)
         if draft:
-            job.run(flow, "write parquet", sink, take=partial(_add_pieces, joiner := Joiner(draft)))
+            job.run(flow, "write parquet", sink, take=partial(_add_pieces, joiner := Joiner(draft), []))
             return lambda file: joiner.finish(of_nothing)
         pieces = [each for own in job.run(flow, "write parquet", sink) for each in own]
 
         def join_pieces(file: BinaryIO) -> None:
-            _add_pieces(joiner := Joiner(file), pieces)
+            _add_pieces(joiner := Joiner(file), [], pieces)
             joiner.finish(of_nothing)
 
         return join_pieces

@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..errors import Damaged, notice
+from ..errors import Damaged, Error, notice
 from ..transport.segments import Segment
 from .channel import Message
 from .pool import MOST_TRIES, Arguments, NodeLost
@@ -74,6 +74,9 @@ class MendingPool(ABC):
         requests: dict[int, Message] = {}
         made: dict[int, Sequence[Segment]] = {}
 
+        def is_done(task: int) -> bool:
+            return task in made and all(self._origin_of(each).sound() for each in made[task])
+
         def request(task: int) -> Message:
             if task not in requests:
                 requests[task] = Message.of((context, function, tasks[task]))
@@ -88,7 +91,7 @@ class MendingPool(ABC):
         while True:
             try:
                 if causes:
-                    work.due = [at for at in range(work.count) if at not in made or any(x.is_lost() for x in made[at])]
+                    work.due = [task for task in range(work.count) if not is_done(task)]
                     self._mend((x for task in work.due for x in request(task).segments), causes[-1])
                 self._deal(work)
                 return work.attempts - work.count + self._repeats - repeats
@@ -164,6 +167,10 @@ class MendingPool(ABC):
         work = Tasks("making lost data again", len(recipes), range(len(recipes)), request, take)
         try:
             self._deal(work)
+        except NodeLost:
+            raise
+        except Error:  # they ended well before, so some input of theirs has not been made as it was
+            raise _NoWayBack from None
         finally:
             self._repeats += work.attempts
         return made

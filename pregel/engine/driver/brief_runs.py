@@ -7,7 +7,8 @@ usual way: compiled code has no effects.
 from __future__ import annotations
 
 import sys
-from weakref import WeakKeyDictionary
+import weakref
+from functools import partial
 
 from mapreduce.toolkit.data import Shipped
 
@@ -24,7 +25,8 @@ from .run import Run
 
 LONGEST_NANOSECONDS = 20_000_000
 
-_workers: WeakKeyDictionary[PartitionedGraph, dict[int, Worker]] = WeakKeyDictionary()  # each holds its program
+# Oldest first. A worker holds its program, and goes when the graph does, so neither number of a key is used again.
+_workers: dict[tuple[int, int], tuple[Worker, weakref.ref[PartitionedGraph]]] = {}
 
 
 def _is_all(outcome: Outcome | None, requests: object) -> bool:
@@ -37,15 +39,16 @@ def remember(run: Run, worker: Worker, outcome: Outcome) -> None:
     is_plain = not (run.master.exists or program.typed_aggregators or program.reads_values or program.lists_whole_graph)
     is_brief = len(outcome.rows) == run.supersteps and outcome.nanoseconds < LONGEST_NANOSECONDS
     if is_plain and is_brief and _is_all(outcome, run.graph is not run.original):
-        kept = _workers.setdefault(run.original, {})
-        kept[id(program)] = worker
-        for old in list(kept)[:-MOST_KEPT]:
-            kept.pop(old, None)
+        key = id(run.original), id(program)
+        _workers.pop(key, None)
+        _workers[key] = worker, weakref.ref(run.original, partial(_workers.pop, key))
+        for old in list(_workers)[:-MOST_KEPT]:  # a program may hold its graph
+            _workers.pop(old, None)
 
 
 def repeat(program: Definition, graph: Graph, data: PartitionedGraph, parameters: Shipped[Parameters]) -> Result | None:
-    kept = _workers.get(data, {})
-    if (worker := kept.pop(id(program), None)) is None or not worker.comes_back() or worker.prepare(True, parameters):
+    kept = _workers.pop(key := (id(data), id(program)), None)
+    if kept is None or not (worker := kept[0]).comes_back() or worker.prepare(True, parameters):
         return None
     outcome, requests = worker.advance(0, sys.maxsize, None, None, True, None)
     if outcome is None or not _is_all(outcome, requests):
@@ -54,5 +57,5 @@ def repeat(program: Definition, graph: Graph, data: PartitionedGraph, parameters
     steps.add(outcome.rows)
     worker.retire()
     if outcome.nanoseconds < LONGEST_NANOSECONDS:
-        kept[id(program)] = worker
+        _workers[key] = kept
     return Result(graph, column, "halted", steps, "compiled", Cost(bytes_shuffled=outcome.bytes_sent), 0)
