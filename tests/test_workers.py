@@ -7,13 +7,11 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-import numpy as np
 import psutil
 import pytest
 from faults import have_ended
 
 import pregel
-from mapreduce.transport.arrays import filled_lazily
 
 PROGRAM = """
 import pregel, helper
@@ -143,11 +141,3 @@ class Box:
 print(mr.from_items([0]).map(lambda _: Box().size).collect(workers=1))
 """
     assert python(write(script, "script.py")).stdout == "[12586269025]\n"
-
-
-def test_a_lazily_filled_array_takes_memory_only_where_it_is_written():
-    before = psutil.Process().memory_info().rss
-    array = filled_lazily(50_000_001, np.inf, float)
-    array[[7, 1 << 18, -1]] = 1
-    assert psutil.Process().memory_info().rss - before < array.nbytes // 10
-    assert np.flatnonzero(array != np.inf).tolist() == [7, 1 << 18, 50_000_000]

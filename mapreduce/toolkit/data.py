@@ -3,7 +3,7 @@
 from ..shuffle.fetching import fetch_in_ranges, on_this_node
 from ..shuffle.map_output import MapOutput, chunks_by_stretch
 from ..shuffle.spills import Spill
-from ..transport.arrays import Array, SharedArray, filled_lazily, side_by_side, working_array
+from ..transport.arrays import Array, SharedArray, side_by_side, working_array
 from ..transport.frozen import Frozen, Unpickler, thaw
 from ..transport.joined import no_backups
 from ..transport.packing import Packer, Unpacker, pack, unpack
@@ -25,7 +25,6 @@ __all__ = [
     "chunks_by_stretch",
     "dump",
     "fetch_in_ranges",
-    "filled_lazily",
     "no_backups",
     "on_this_node",
     "pack",

@@ -121,19 +121,6 @@ def working_array(size: int, dtype: DTypeLike, folder: str | None) -> Array:
     return np.frombuffer(Segment.create(folder, size * np.dtype(dtype).itemsize).map(writable=True), dtype)
 
 
-def filled_lazily(size: int, item: Any, dtype: DTypeLike) -> Array:
-    """As `np.full`, but a page takes memory only once it is written: until then, all show one piece."""
-    piece = np.full(min(size, ITEMS_IN_A_PIECE // 4), item, dtype)
-    if len(piece) == size:
-        return piece
-    (model := Segment.create()).write(0, piece.view(np.uint8))
-    memory = mmap.mmap(-1, -(-size // len(piece)) * piece.nbytes, mmap.MAP_PRIVATE)
-    whole = np.frombuffer(memory, dtype)
-    if all(model.map_over(whole[at : at + len(piece)]) for at in range(0, len(whole), len(piece))):
-        return whole[:size]
-    return np.full(size, item, dtype)
-
-
 def side_by_side(arrays: Sequence[SharedArray], places: Sequence[int]) -> Array:
     """Each at its place, which must be the start of a page. The last place is the end. Changes are private."""
     dtype = arrays[0].dtype

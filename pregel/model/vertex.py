@@ -87,7 +87,7 @@ class AttributedEdge(Edge):
 class Context(Protocol):
     """What a vertex reads and writes in Python mode: its partition, as the engine holds it."""
 
-    ids: list[Any]
+    ids: Any  # by position
     first: int  # the position in `ids` of the partition's first vertex
     directed: bool
     superstep: int
@@ -99,6 +99,9 @@ class Context(Protocol):
     payloads: list[Any]
     check_value: Callable[[Any], Any]
     seal: Callable[[Any], Any]  # gives a message as it is now
+
+    @property
+    def num_ids(self) -> int: ...
 
     def position(self, id: Any) -> int: ...
 
@@ -424,9 +427,9 @@ class Vertex:
         >>> pregel.testing.run_vertex(compute, id="Bob", out_edges=["Ann", "Cy"]).value
         'Cy'
         """
-        if not 0 <= operator.index(index) < len(self._context.ids):
+        if not 0 <= operator.index(index) < self._context.num_ids:
             raise IndexError(f"no vertex has the index {index}")
-        return self._context.ids[index]
+        return self._context.ids[operator.index(index)]
 
     def id_map(self, default: int | float) -> IdMap:
         """An empty map from ids to numbers, for this call. In compiled code it is as fast as an array.

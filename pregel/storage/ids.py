@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import bisect
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 LONGEST_ID = 1 << 20  # bytes
 TOO_LONG = "an id is longer than the limit of 1 MiB"
-IDS_IN_A_MERGE = 1 << 22
+IDS_IN_A_MERGE, IDS_IN_A_PIECE = 1 << 22, 1 << 19
 MOST_FOR_THE_DRIVER = 1 << 19  # vertices on several nodes, whose ids and values it copies. More stay there.
 MOST_SINGLE_READS = 256  # of ids on other nodes, after which it is quicker to copy them all
 
@@ -103,12 +103,19 @@ class Ids:
 
     def part(self, first: int, last: int) -> Ids:
         """A copy of some, which reads no others."""
-        if (first, last) == (0, len(self)):
+        if (first, last) == (0, len(self)) and self._numbers.as_joined is None:
             return self
         numbers = self._numbers.read(first, last + self.is_text)
         if self._text is None:
             return Ids(SharedArray.of(numbers))
         return Ids(SharedArray.of(numbers - numbers[0]), SharedArray.of(self._text.read(numbers[0], numbers[-1])))
+
+    def at_each(self, positions: Array) -> Iterator[Any]:
+        """They must be in order. It holds only a piece of the list at a time."""
+        for own in np.split(positions, np.flatnonzero(np.diff(positions // IDS_IN_A_PIECE)) + 1):
+            if len(own):
+                piece = self.part(int(own[0]), int(own[-1]) + 1).to_list()
+                yield from map(piece.__getitem__, (own - own[0]).tolist())
 
     def arrays(self) -> list[SharedArray]:
         return [self._numbers] if self._text is None else [self._numbers, self._text]

@@ -48,8 +48,10 @@ def test_a_broadcast_crosses_once_to_a_node_whose_edges_name_it(edges, workers):
     assert connected_components(graph, workers=workers).to_dict() == connected_components(local).to_dict()
 
 
-@pytest.mark.parametrize(("workers", "memory"), [(2, "1GB"), (5, "1MB")])
-def test_a_list_crosses_only_to_a_node_that_receives_it(workers, memory):
+@pytest.mark.parametrize(
+    ("workers", "memory", "mode"), [(2, "1GB", "compiled"), (5, "1MB", "compiled"), (5, "1GB", "python")]
+)
+def test_a_list_crosses_only_to_a_node_that_receives_it(workers, memory, mode):
     @pregel.program(value=list[int], message=list[int])
     def passes_on(v, messages):
         v.value = [sum(sum(each) for each in messages) % 1009 + v.id] * (20 + v.id % 3)
@@ -60,7 +62,7 @@ def test_a_list_crosses_only_to_a_node_that_receives_it(workers, memory):
 
     chain = np.column_stack([np.arange(39_999), np.arange(1, 40_000)])
     graph, options = pregel.Graph.from_edges(chain, cluster="auto", workers=workers), {"max_supersteps": 5}
-    result = pregel.run(passes_on, graph, memory=memory, checkpoint_every=2, **options)
+    result = pregel.run(passes_on, graph, memory=memory, mode=mode, checkpoint_every=2, **options)
     assert result.to_dict() == pregel.run(passes_on, pregel.Graph.from_edges(chain), **options).to_dict()
     assert result._cost.bytes_to_nodes.max() < 40_000 < result._cost.bytes_shuffled / 100
 

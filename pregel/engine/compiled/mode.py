@@ -24,7 +24,6 @@ from ...model.rich_schema import RichSchema
 from ...model.vertex import Vertex
 from ...results.trace import Visit
 from ...storage.edges import IN, OUT, open_edges
-from ...storage.id_table import empty_slots, table_over
 from ...storage.partitions import block_shift
 from ..editing import EditedEdges, RowEdits
 from ..grouping import Grouping
@@ -59,7 +58,7 @@ from . import vertex as compiled_vertex
 from .attributes import open_attributes
 from .holdings import Holdings
 from .id_maps import MAPS_FULL, MOST_MAPS, new_id_maps
-from .ids import LITERAL, NEEDS_IDS, NEEDS_TABLE, IntegerIds, TextIds, codec_for
+from .ids import NOT_HELD, IdSupply, codec_for
 from .master import MasterCheck
 from .neighbors import open_neighbors
 from .partition import AT_ONCE, POST_AFTER, IdParameter, run_vertices
@@ -88,17 +87,19 @@ class CompiledMode:
         assert program.value is not None and program.message is not None
         self._schemas = program.value, program.message
         outward, inward = open_edges(part.outward), open_edges(part.inward)
-        self._ids, self._combiner_ids = self._new_ids(), self._new_ids()
+        self._ids = IdSupply(job.ids, range(part.first, part.last) if job.link else None)
+        self._combiner_ids = IdSupply(job.ids, None)  # a combiner cannot be run again
         combiner = None
         if not isinstance(program.message, RichSchema):
-            combiner = combiner_for(program.combine, program.message, codec_for(program.message, self._combiner_ids))
+            codec = codec_for(program.message, self._combiner_ids.native)
+            combiner = combiner_for(program.combine, program.message, codec)
         self.exchange = Exchange(job, outward, inward, program.message.dtype, combiner)
         self.grouping = Grouping(len(job.ids), job.groups)
         self._edge_codes, self._vertex_codes = job.edge_codes(), job.own_vertex_codes()
         self._whole = job.whole.open() if job.whole else []
-        self._holdings = holdings = Holdings(job, self.exchange, self._ids)
+        self._holdings = holdings = Holdings(job, self.exchange, self._ids.native)
         self._context = compiled_vertex.Context(
-            ids=self._ids,
+            ids=self._ids.native,
             value=holdings.value_codec,
             new_value=holdings.new_value_codec,
             message=holdings.message_codec,
@@ -139,7 +140,7 @@ class CompiledMode:
         self.visits: list[Visit] = []
         self.exchange.state[ATTENDED] = len(job.watched) or isinstance(program.message, RichSchema)
         if notes := self.exchange.bind():
-            self._supply(self._combiner_ids, notes)
+            self._combiner_ids.supply(notes)
             self.exchange.bind()
         self.exchange.make_room_to_send(8 * POST_AFTER)
 
@@ -196,26 +197,6 @@ class CompiledMode:
         state[MASTER], state[MASTER_WORDS] = kernel.addresses if kernel else (0, 0)
         return kernel is not None
 
-    def _new_ids(self) -> IntegerIds | TextIds:
-        if self._job.ids.is_text:
-            return TextIds(np.empty(0, np.int64))
-        return IntegerIds(np.empty(0, np.int64), table_over(empty_slots(0)))
-
-    def _supply(self, ids: IntegerIds | TextIds, notes: list[str]) -> None:
-        """Give compiled code what it noted that it needs. Kernels made from now on will see it.
-
-        A program that only passes and compares ids needs none, and then no node has to hold another's.
-        """
-        own = self._job.ids
-        if isinstance(ids, TextIds):
-            if NEEDS_IDS in notes:
-                ids.ranks = np.array([*own.addresses(), len(own), *(own.rank(n.removeprefix(LITERAL)) for n in notes)])
-            return
-        if NEEDS_IDS in notes:
-            ids.numbers = own.numbers
-        if NEEDS_TABLE in notes:
-            ids.table = own.table()
-
     def set_parameters(self, parameters: Parameters) -> None:
         """Raises `Unsupported` if the program does not compile with them."""
         before, self._parameters = self._passed, parameters
@@ -226,7 +207,7 @@ class CompiledMode:
             return
         self._is_open = False
         notes = self._notes = self._bind()
-        self._supply(self._ids, notes)
+        self._ids.supply(notes)
         if NEEDS_KEYS in notes and not len(self._context.keys):
             self._context.keys = self._job.random_keys()
         self._context.reads_own_edges = READS_OWN_EDGES in notes
@@ -299,6 +280,8 @@ class CompiledMode:
             self._context.requests = self._holdings.more_requests()
         elif site.reason == MAPS_FULL and (capacity := self._context.id_maps.capacity) < MOST_MAPS:
             self._context.id_maps = new_id_maps(len(self._job.ids), max(2 * capacity, 4))
+        elif site.reason == NOT_HELD:
+            self._ids.supply(self._notes, wants_all=True)
         elif site.reason == BUFFER_FULL:
             self.exchange.make_room_to_send(max(4 * self.exchange.send_buffer.capacity, 2 * in_reach))
         elif site.reason == HEAP_FULL and len(self._heap) < LARGEST_HEAP:

@@ -5,6 +5,8 @@ So a broadcast is stored once. A combiner runs at the receiver, just before the 
 
 from __future__ import annotations
 
+import itertools
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -23,7 +25,7 @@ PILE_BITS, RESTORED = 9, 256
 PILES = (1 << PILE_BITS) - 1
 PAYLOADS_FULL = "the payloads are full"
 LOOK_AHEAD, MOST_WARMED = 12, 64  # messages, and the words of each
-FIRST_BYTES, SHARE_OF_MEMORY = 1 << 16, 4
+FIRST_BYTES, SHARE_OF_MEMORY, WORDS_IN_A_PARCEL = 1 << 16, 4, 1 << 19
 
 
 class RichMessages(Native):
@@ -93,11 +95,22 @@ class Payloads:
             self._mapped[key] = np.frombuffer(memory, np.int64, len(memory) >> 3)
         return self._mapped[key]
 
-    def named_by(self, handles: Array, worker: int) -> Blobs:
+    def _named_by(self, handles: Array, worker: int) -> Blobs:
         """In that worker's pile of the last superstep, or in this node's copy of it."""
         disk, size = self._exchange.last_reports()[worker, [reports.SPILLED, reports.PAYLOAD_BYTES]].tolist()
         words = self._words((disk, ~self._exchange.state[superstep.SUPERSTEP] & 1, worker), size)
         return Blobs(words, handles >> PILE_BITS)
+
+    def pack(self, handles: Array) -> Iterator[tuple[Array, Array]]:
+        blobs = self._named_by(handles, self._worker)
+        parcels = np.cumsum(blobs.words[blobs.starts]) // WORDS_IN_A_PARCEL
+        for start, stop in itertools.pairwise([0, *(np.flatnonzero(np.diff(parcels)) + 1).tolist(), len(handles)]):
+            yield handles[start:stop], blobs[start:stop].copy_to(np.empty(blobs[start:stop].size(), np.int64)).words
+
+    def unpack(self, parcels: Iterable[tuple[int, Array, Any]]) -> None:
+        """Each blob goes to the same place in a copy of its pile, so that its handle stays true."""
+        for sender, handles, words in parcels:
+            self._named_by(handles, sender).copy_from(np.require(np.frombuffer(words, np.int64), requirements="A"))
 
     def open_incoming(self) -> None:
         parity, sent = ~self._exchange.state[superstep.SUPERSTEP] & 1, self._exchange.last_reports()

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
-from mapreduce.toolkit.data import Array, Segment, filled_lazily, working_array
+from mapreduce.toolkit.data import Array, Segment, working_array
 
 from ...compiler.kernels import Kernel
 from ...compiler.primitives import LANES, Static
@@ -25,11 +25,12 @@ from .combiners import ByFunction, Combiner, FloatSum, IntegerSum
 from .inbox import Inbox, add_all, members, new_vertex_set, put_to_sleep, set_members
 from .logs import MappedLogs
 from .pending import SPARSE, TOUCHED, Pending
+from .recent import Recent, new_recent
 from .sending import BroadcastArray, Outbox, SendBuffer
 from .snapshots import Snapshot
 
 if TYPE_CHECKING:
-    from .relay import Piles, Relay
+    from .relay import Payloads, Relay
 
 # Up to this many messages, or this share of the edges, pushing in case it is wanted costs less than being asked to.
 PUSH_UNASKED, SHARE_UNASKED = 2048, 1 / 128
@@ -41,7 +42,7 @@ OPERATIONS = {"sum": aggregators.SUM, "min": aggregators.MIN, "max": aggregators
 
 class Mode(Protocol):
     @property
-    def payloads(self) -> Piles | None: ...
+    def payloads(self) -> Payloads | None: ...
 
     def attend(self, need: int) -> None:
         """Meet one of the needs that depend on how vertices are run."""
@@ -75,6 +76,7 @@ class Exchange:
         self.table = self._open_table()
         self.window = np.array(best_first.FIRST_WINDOW)
         self._pending, self.schedule = self._new_pending()
+        self._recent = self._new_recent()
         self.outboxes = self._new_outbox(), self._new_outbox()
         self.history = np.empty((MOST_SUPERSTEPS, statistics.AGGREGATED + self.aggregators.count))
         self._tiles = self._no_tiles()
@@ -172,8 +174,8 @@ class Exchange:
         if self._combiner is None or not self._combiner.exact:
             return None, None
         is_ordered, reach = self.job.program.get().best_first, len(self.job.ids) + 1
-        filled = filled_lazily if self._relay else np.full  # a worker of several nodes may name few of the vertices
-        arrays = filled(reach, self._combiner.identity, self._dtype), np.zeros(reach, np.uint8)
+        arrays, part = (np.empty(reach, self._dtype), np.zeros(reach, np.uint8)), self.job.partition
+        arrays[0][slice(part.first, part.last) if self._relay else slice(None)] = self._combiner.identity
         is_sparse = self.job.num_edges * (1 if self.job.directed else 2) <= SPARSE * reach
         touched = np.empty(reach, np.uint32), np.zeros(1, np.int64)
         pending = Pending(self._combiner, Static(is_ordered), *arrays, *touched, is_sparse)
@@ -183,6 +185,11 @@ class Exchange:
         return pending, best_first.Schedule(
             pending, self.window, *lists, self._unweighted(OUT), self.job.partition.first
         )
+
+    def _new_recent(self) -> Recent | None:
+        if self._pending is None or self._relay is None:
+            return None
+        return new_recent(self.inbox.size, len(self._edges[OUT].others), len(self.job.ids), self._dtype)
 
     def _unweighted(self, way: int) -> Edges:
         """So that one kernel serves graphs with weights and without."""
@@ -220,6 +227,7 @@ class Exchange:
             workers=self.table.workers,
             cursors=np.zeros(self.table.workers, np.int64),
             pending=self._pending,
+            recent=self._recent,
         )
 
     def _new_loop(self) -> superstep.Loop:
@@ -341,7 +349,7 @@ class Exchange:
             self.bring_values(parity + 1)
             relay.wait_for_node()
 
-    def _bring(self, relay: Relay, piles: Piles | None) -> None:
+    def _bring(self, relay: Relay, payloads: Payloads | None) -> None:
         from .relay import direction_of
 
         parity, ways = ~self.state[superstep.SUPERSTEP] & 1, self.state[superstep.PULLED_WAYS]
@@ -353,7 +361,8 @@ class Exchange:
             ) is not None:
                 self._slots[way] = slots
                 self.phases.refix(0, self._messaging())
-        relay.bring(parity, self.last_reports(), pulled, self._combiner and self._combiner.identity, self.logs, piles)
+        identity = self._combiner and self._combiner.identity
+        relay.bring(parity, self.last_reports(), pulled, identity, self.logs, payloads)
 
     def bring_values(self, number: int) -> None:
         """Other nodes', as they are at the start of that superstep."""

@@ -14,7 +14,7 @@ SPARSE = 6  # edges that lead to a vertex
 
 
 class Pending(Native):
-    """For each vertex of the graph, the best message so far.
+    """For each vertex of the graph, or on several nodes of the partition, the best message so far.
 
     Under `best_first` a slot is never emptied, so it also turns away whatever a vertex has no use for.
     """

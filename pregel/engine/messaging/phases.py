@@ -211,7 +211,7 @@ def seal(own: Messaging, buffer: SendBuffer, tiles: Any) -> Any:
     """Close the log, and report what was sent. It comes again after a push."""
     state, table, parity, (outbox, log) = own.state, own.table, own.parity, own.sender()
     counters, report, pushed = outbox.counters, table.of(parity, table.worker), state[superstep.PUSHED]
-    if outbox.is_exact() and table.workers > 1 and outbox.lacks_room(log, outbox.pending.count[0]):
+    if not outbox.logs_at_once() and table.workers > 1 and outbox.lacks_room(log, outbox.pending.count[0]):
         return need(state, superstep.LOG_ROOM, outbox.pending.count[0])
     if log.layout is not None and counters[sending.EDGE_HEADER]:
         sending.close_edge_slots(outbox, log, own.like_messages)
@@ -235,7 +235,7 @@ def seal(own: Messaging, buffer: SendBuffer, tiles: Any) -> Any:
 
 def push(own: Messaging, buffer: SendBuffer, tiles: Any) -> Any:
     outbox, log = own.sender()
-    if not outbox.is_exact() and outbox.lacks_room(log, outbox.counters[sending.IN_SLOTS]):
+    if outbox.logs_at_once() and outbox.lacks_room(log, outbox.counters[sending.IN_SLOTS]):
         return need(own.state, superstep.LOG_ROOM, outbox.counters[sending.IN_SLOTS])
     sending.push(outbox, log)
     own.state[PHASE], own.state[superstep.PUSHED] = superstep.SEAL, 1

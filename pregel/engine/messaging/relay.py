@@ -1,13 +1,12 @@
 """Brings to a node what other nodes' workers sent and reported, so that it is read as on one machine.
 
 A slot crosses once to each node that has a mirror of it, and a log's chunk once, to the worker that it is for.
-Both go straight from worker to worker, as do the blobs that they name, and the reports. The objects of Python mode, and
-shared values, are read whole from the nodes' stores.
+Both go straight from worker to worker, as do the payloads that they name, and the reports. Shared values are read
+whole from the nodes' stores.
 """
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Iterable, Iterator, Mapping, MutableMapping
 from typing import Any, Protocol
 
@@ -16,7 +15,6 @@ import numpy as np
 from mapreduce.toolkit.cluster import Abandoned, Link, Parcel, Stretch, fetch
 from mapreduce.toolkit.data import Array, Segment
 
-from ...model.blobs import Blobs
 from ...storage.edges import IN, OUT
 from ..protocol import Assignment, MessageBuffers
 from . import mirrors, reports
@@ -25,16 +23,22 @@ from .logs import MappedLogs
 from .mirrors import WORD, Mirrors, Numbering, Packer
 from .sending import CHUNK, HEADER, RECEIVER_BITS, BroadcastArray
 
-__all__ = ["Abandoned", "Piles", "Relay", "direction_of"]
+__all__ = ["Abandoned", "Payloads", "Relay", "direction_of"]
 
 # The exchanges within a round. Those of slots are numbered by their way.
-TO_LEADER, BETWEEN_LEADERS, FROM_LEADER, CHUNKS, NAMED, WANTED, BLOBS = range(8, 15)
+TO_LEADER, BETWEEN_LEADERS, FROM_LEADER, CHUNKS, NAMED, WANTED, PAYLOADS = range(8, 15)
 LARGEST_PARCEL = 4 << 20
 Slots = Mapping[int, BroadcastArray]
 
 
-class Piles(Protocol):
-    def named_by(self, handles: Array, worker: int) -> Blobs: ...
+class Payloads(Protocol):
+    """What the messages of the superstep before stand for, if they are handles."""
+
+    def pack(self, handles: Array) -> Iterator[tuple[Array, Any]]:
+        """Some of this worker's own, in one parcel or more: the handles of each, and its bytes."""
+
+    def unpack(self, parcels: Iterable[tuple[int, Array, Any]]) -> None:
+        """All that this worker brings to its node, each with its sender."""
 
 
 class Relay:
@@ -139,7 +143,7 @@ class Relay:
     # What was sent in a superstep. `sent` has each worker's report of it.
 
     def bring(
-        self, parity: int, sent: Array, pulled: Slots, identity: Any, logs: MappedLogs, piles: Piles | None
+        self, parity: int, sent: Array, pulled: Slots, identity: Any, logs: MappedLogs, payloads: Payloads | None
     ) -> None:
         has_payloads = sent[:, reports.PAYLOAD_BYTES].any()
         with self._link.round() as number:
@@ -147,10 +151,8 @@ class Relay:
                 self._bring_slots(way, slots, sent[:, reports.WAYS] & way, identity)
             if sent[:, reports.RECEIVERS].any():
                 self._bring_chunks(number, parity, sent, bool(pulled), logs)
-            if piles and has_payloads:
-                self._bring_blobs(number, sent, pulled, logs.own_chunks(parity), logs.entry, piles)
-        if has_payloads and not piles:
-            self._bring_payloads(parity, sent)
+            if payloads and has_payloads:
+                self._bring_payloads(number, sent, pulled, logs.own_chunks(parity).view(logs.entry), payloads)
         if pulled or has_payloads:
             self.wait_for_node()
 
@@ -191,10 +193,9 @@ class Relay:
             sent[sender, reports.LOGGED_CHUNKS] = np.frombuffer(count, np.int64)[0]
             sent[sender, reports.ALL_CHUNKS] += len(chunks) // record
 
-    def _bring_blobs(self, number: int, sent: Array, pulled: Slots, log: Array, entry: Any, piles: Piles) -> None:
-        """Each goes to the same place in a copy of its pile, so that its handle stays true."""
+    def _bring_payloads(self, number: int, sent: Array, pulled: Slots, log: Array, payloads: Payloads) -> None:
         worker, ways, receivers = self._job.worker, sent[:, reports.WAYS].tolist(), sent[:, reports.RECEIVERS].tolist()
-        chunks = log[: sent[worker, reports.LOGGED_CHUNKS if pulled else reports.ALL_CHUNKS]].view(entry)
+        chunks = log[: sent[worker, reports.LOGGED_CHUNKS if pulled else reports.ALL_CHUNKS]]
 
         def lists_for(other: int) -> Iterator[Array]:
             for way, slots in pulled.items():
@@ -207,29 +208,14 @@ class Relay:
         def outgoing() -> Iterator[Parcel]:
             for other in sorted(self._remote, key=lambda other: other < worker):
                 if lists := list(lists_for(other)):
-                    blobs = piles.named_by(handles := _distinct(np.concatenate(lists)), worker)
-                    parcels = np.cumsum(blobs.words[blobs.starts]) // (LARGEST_PARCEL // 8)
-                    cuts = [0, *(np.flatnonzero(np.diff(parcels)) + 1).tolist(), len(handles)]
-                    for start, stop in itertools.pairwise(cuts):
-                        words = blobs[start:stop].copy_to(np.empty(blobs[start:stop].size(), np.int64)).words
-                        yield Parcel(other, [handles[start:stop], words], stop == len(handles))
+                    left = len(handles := _distinct(np.concatenate(lists)))
+                    for frames in payloads.pack(handles):
+                        yield Parcel(other, frames, not (left := left - len(frames[0])))
 
         senders = {x for way in pulled for x in self._mirrors_of(way).slots if ways[x] & way}
         senders.update(x for x in self._remote if receivers[x] >> worker % RECEIVER_BITS & 1)
-        for sender, frames, _ in self._link.exchange(number, BLOBS, outgoing(), len(senders)):
-            handles, words = (np.require(np.frombuffer(frame, np.int64), requirements="A") for frame in frames)
-            piles.named_by(handles, sender).copy_from(words)
-
-    def _bring_payloads(self, parity: int, sent: Array) -> None:
-        senders, nodes, sizes = self._own_share, self._buffers.nodes, sent[:, reports.PAYLOAD_BYTES].tolist()
-
-        def segment(node: int, worker: int) -> Any:
-            return self._buffers.payloads[node][parity][worker]
-
-        written = [0] * len(senders)
-        for index, piece in self._fetch(Stretch(segment(nodes[at], at), 0, sizes[at]) for at in senders):
-            segment(self._node, senders[index]).write(written[index], piece)
-            written[index] += len(piece)
+        parcels = self._link.exchange(number, PAYLOADS, outgoing(), len(senders))
+        payloads.unpack((sender, np.frombuffer(own, np.int64).copy(), data) for sender, (own, data), _ in parcels)
 
     def bring_values(self, parity: int, values: Array) -> None:
         stretches, places = [], []
@@ -238,15 +224,10 @@ class Relay:
             origin = self._buffers.values[self._buffers.nodes[sender]][parity]
             stretches.append(Stretch(origin, first * values.itemsize, values[first:last].nbytes))
             places.append(values[first:last].view(np.uint8))
-        for index, piece in self._fetch(stretches):
-            places[index][: len(piece)] = piece
-            places[index] = places[index][len(piece) :]
-
-    def _fetch(self, stretches: Iterable[Stretch]) -> Iterator[tuple[int, Any]]:
-        """A stretch for each worker of this one's share."""
         for index, piece in fetch(stretches):
             self._link.bytes_received[self._own_share[index]] += len(piece)
-            yield index, piece
+            places[index][: len(piece)] = piece
+            places[index] = places[index][len(piece) :]
 
     def take_count(self) -> int:
         """The bytes that have come from other nodes since the last call."""

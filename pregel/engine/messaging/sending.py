@@ -70,11 +70,16 @@ class Outbox(Native):
     workers: int
     cursors: Array  # the next entry of each worker's open chunk
     pending: Any  # with an exact combiner
+    recent: Any  # then too, on several nodes: for other workers' vertices, which `pending` does not have
 
     def is_exact(self) -> Any:
         return self.combiner is not None and self.combiner.exact
 
-    def append(self, log: Log, target: int, message: Any) -> None:
+    def logs_at_once(self) -> Any:
+        return not self.is_exact() or self.recent is not None
+
+    def append(self, log: Log, target: int, message: Any) -> Any:
+        """Gives its place."""
         worker = self.owners[target >> self.shift]
         at = self.cursors[worker]
         if at & (CHUNK - 1) == 0:
@@ -86,12 +91,15 @@ class Outbox(Native):
         prefetch(log.targets, at + 64)
         log.targets[at], log.messages[at] = target, message
         self.cursors[worker] = at + 1
+        return at
 
     def emit(self, log: Log, target: int, message: Any) -> None:
-        if self.is_exact():
+        if not self.is_exact():
+            self.append(log, target, message)
+        elif self.recent is None or 0 <= target - self.first < self.size:
             self.pending.offer(target, message)
         else:
-            self.append(log, target, message)
+            self.recent.send(self, log, target, message)
 
     def reach(self, vertex: int, ways: int) -> Any:
         outward = self.outward.degree(vertex) if ways & (OUT | BY_WEIGHT) else 0
@@ -144,12 +152,14 @@ def post(outbox: Outbox, buffer: SendBuffer, log: Log, count: int) -> int:
     """
     counters, uncombined = outbox.counters, outbox.combiner is None
     at, sent, need, best = counters[POSTED], 0, 0, outbox.best[0]
-    if not outbox.is_exact() and outbox.lacks_room(log, count - at):
+    if outbox.logs_at_once() and outbox.lacks_room(log, count - at):
         return count - at
     while at < count:
         address, message = buffer.addresses[at], buffer.messages[at]
         if outbox.is_exact():
             outbox.pending.warm(buffer.addresses[min(at + LOOK_AHEAD, count - 1)])
+        if outbox.recent is not None:
+            outbox.recent.warm(buffer.addresses[min(at + LOOK_AHEAD, count - 1)])
         vertex, ways = ~address >> 2, ~address & 3
         if uncombined and not counters[IN_ORDER]:
             if address >= 0 or (counters[SENDERS] > 0 and outbox.senders[counters[SENDERS] - 1] >> 3 == vertex):
@@ -161,7 +171,7 @@ def post(outbox: Outbox, buffer: SendBuffer, log: Log, count: int) -> int:
             sent, best = sent + 1, _better(outbox, best, message)
         else:
             degree = outbox.reach(vertex, ways)
-            if not outbox.is_exact() and outbox.lacks_room(log, degree + count - at):
+            if outbox.logs_at_once() and outbox.lacks_room(log, degree + count - at):
                 need = degree + count - at
                 break
             if ways & OUT:
@@ -229,7 +239,7 @@ def push(outbox: Outbox, log: Log) -> None:
 
 def seal(outbox: Outbox, log: Log) -> int:
     """Log what is pending for other workers, for which there must be room, and close the chunks. Gives their number."""
-    if outbox.is_exact() and outbox.workers > 1:
+    if not outbox.logs_at_once() and outbox.workers > 1:
         pending, kept = outbox.pending, 0
         for at in range(pending.count[0]):
             target = pending.touched[at]
@@ -283,3 +293,5 @@ def reset(outbox: Outbox) -> None:
         outbox.counters[counter] = 0
     if outbox.is_exact():
         outbox.best[0] = outbox.combiner.identity
+    if outbox.recent is not None:
+        outbox.recent.begin_superstep()

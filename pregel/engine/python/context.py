@@ -30,6 +30,7 @@ from ..grouping import Grouping
 from ..messaging.aggregators import Aggregators
 from ..messaging.shared_values import SharedValues
 from ..protocol import Assignment
+from .named_ids import NamedIds, Positions
 
 _as_float = Schema(float).checker("contribution", lambda id: id)
 _as_weight = Schema(float).checker("weight", lambda id: id)
@@ -49,7 +50,8 @@ class Context:
     ) -> None:
         self.first, self.directed = job.partition.first, job.directed
         self.num_vertices, self.num_edges = job.num_vertices, job.num_edges
-        self.ids = job.ids.to_list()
+        named = [each.others for each in (outward, inward)[: 1 + job.directed] if each.ends is None]
+        self.ids: Any = NamedIds(job.ids, self.first, job.partition.last, named) if job.link else job.ids.to_list()
         self.out_degrees: list[int] = _degrees(outward).tolist()
         self.in_degrees: list[int] = _degrees(inward).tolist()
         self._job, self.last_draw = job, (-1, -1, 0)
@@ -103,7 +105,11 @@ class Context:
 
     @cached_property
     def positions(self) -> dict[Any, int]:
-        return dict(zip(self.ids, itertools.count()))
+        return Positions(self.ids) if self._job.link else dict(zip(self.ids, itertools.count()))
+
+    @property
+    def num_ids(self) -> int:
+        return len(self._job.ids if self._job.link else self.ids)
 
     @cached_property
     def _keys(self) -> list[int]:

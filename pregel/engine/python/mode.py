@@ -1,8 +1,7 @@
 """Runs a partition in Python.
 
-Messages take the same native path as compiled ones, as handles. The objects behind the handles
-travel beside them, as one msgpack list from each worker. Under `best_first` the engine has to rank them, so
-they travel as the numbers that they are.
+Messages take the same native path as compiled ones, as handles. The `objects` behind the handles travel beside them.
+Under `best_first` the engine has to rank them, so they travel as the numbers that they are.
 """
 
 from __future__ import annotations
@@ -12,11 +11,10 @@ import itertools
 from collections.abc import Callable
 from typing import Any
 
-import msgpack
 import numpy as np
 
-from mapreduce.errors import Error, ProgramError, blame, brief
-from mapreduce.toolkit.data import Array, Unpacker, pack, unpack
+from mapreduce.errors import Damaged, Error, ProgramError, blame, brief
+from mapreduce.toolkit.data import Array, pack, unpack
 
 from ...checkpoints.worker_state import State
 from ...compiler.kernels import Kernel
@@ -30,12 +28,13 @@ from ...storage.groups import unite_pairs
 from ...storage.ids import Ids
 from ..editing import EditedEdges, RowEdits
 from ..grouping import Grouping
-from ..messaging import reports, superstep
+from ..messaging import superstep
 from ..messaging.combiners import combiner_for
 from ..messaging.exchange import Exchange
 from ..messaging.inbox import SPARE_PLACES, list_due, put_to_sleep
 from ..protocol import Assignment, Parameters, Requests
 from .context import Context
+from .objects import Objects
 from .observing import observe
 
 VERTICES_AT_ONCE = 1024  # whose messages exist as Python objects at one time
@@ -46,8 +45,6 @@ def at_vertex(name: str, id: Any, superstep: int) -> str:
 
 
 class PythonMode:
-    payloads = None  # its own cross as whole lists
-
     def __init__(self, job: Assignment) -> None:
         self._job, self._program = job, job.program.get()
         part = job.partition
@@ -61,17 +58,13 @@ class PythonMode:
         self._context = Context(job, self._program, outward, inward, self.grouping, codes, shared)
         self.exchange.state[superstep.ATTENDED] = True
         self.exchange.bind()
-        buffers = self.exchange.buffers
-        self._workers, self._payloads = len(buffers.nodes), buffers.payloads[buffers.nodes[job.worker]]
+        self.payloads = Objects(self.exchange, self._context)
         self._values = self._starting_values()
         self._due = np.empty(VERTICES_AT_ONCE + SPARE_PLACES, np.int64)
         self._list_due = Kernel(list_due, self.exchange.inbox, self._due, VERTICES_AT_ONCE)
         self._put_to_sleep = Kernel(put_to_sleep, self.exchange.inbox)
         self._fold = fold_for(self._program.combine, self._program.message, self._context.check_combined)
         self._compute = self._program.compute
-        self._table: Array = np.empty(0, object)
-        self._unpackers: list[Unpacker] = []
-        self._any_frozen = False
         self.visits: list[Visit] = []
 
     def __del__(self) -> None:
@@ -101,37 +94,12 @@ class PythonMode:
     def attend(self, need: int) -> None:
         number = self.exchange.state[superstep.SUPERSTEP]
         if need == superstep.AFTER_RECEIVING:
-            self._load_payloads(~number & 1)
+            self.payloads.load()
         elif need == superstep.BEFORE_COMPUTING:
             self._context.begin(number, self.exchange.aggregators)
             self._taken = 0
         else:
             self._compute_some(number & 1)
-
-    def _load_payloads(self, parity: int) -> None:
-        lists: list[list[Any]] = []
-        self._unpackers, self._any_frozen = [], False
-        sizes = self.exchange.last_reports()[:, reports.PAYLOAD_BYTES].tolist()
-        for segment, size in zip(self._payloads[parity], sizes, strict=True):
-            data = segment.read(0, size)
-            classes, payloads = msgpack.unpackb(data, unicode_errors="surrogatepass") if data else (b"", [])
-            self._unpackers.append(Unpacker(classes))
-            schema = self._program.message
-            if not isinstance(schema, Schema):
-                self._any_frozen |= bytes in map(type, payloads)
-            elif schema.fields:
-                payloads = [tuple.__new__(schema.cls, fields) for fields in payloads]
-            lists.append(payloads)
-        self._table = np.empty(max(map(len, lists)) * self._workers, object)
-        for worker, payloads in enumerate(lists):
-            self._table[worker :: self._workers][: len(payloads)] = np.fromiter(payloads, object, len(payloads))
-
-    def _messages(self, handles: Array) -> tuple[Any, ...]:
-        objects = self._table[handles].tolist()
-        if not self._any_frozen:
-            return tuple(objects)
-        pairs = zip(objects, (handles % self._workers).tolist(), strict=True)
-        return tuple(self._unpackers[worker].unpack(x) if type(x) is bytes else x for x, worker in pairs)
 
     def _compute_some(self, parity: int) -> None:
         context, exchange, state = self._context, self.exchange, self.exchange.state
@@ -142,7 +110,7 @@ class PythonMode:
         if self._numbers:
             messages = tuple(self._numbers.to_objects(exchange.messages[due[counts > 0]], lambda: context.ids))
         else:
-            messages = self._messages(exchange.messages[self._taken : self._taken + ends[-1]])
+            messages = self.payloads.behind(exchange.messages[self._taken : self._taken + ends[-1]])
             self._taken += ends[-1]
         halted = self._run(due.tolist(), ends, messages)
         self._put_to_sleep(np.array(halted, np.int64), len(halted))
@@ -154,7 +122,7 @@ class PythonMode:
             unite_pairs(self.grouping.forest, context.merges)
             context.merges, state[superstep.MERGES] = [], True
         if state[superstep.VERTEX] == exchange.inbox.size:
-            self._finish(parity, int(due[-1]))
+            self._finish(int(due[-1]))
 
     def _share_values(self, parity: int, due: Array) -> None:
         if (shared := self.exchange.shared) and (schema := self._program.value):
@@ -163,12 +131,10 @@ class PythonMode:
             shared.changed[shared.count[0] :][: len(due)] = due
             shared.count[0] += len(due)
 
-    def _finish(self, parity: int, last_vertex: int) -> None:
+    def _finish(self, last_vertex: int) -> None:
         context, state, aggregators = self._context, self.exchange.state, self.exchange.aggregators
         if context.payloads and not self._numbers:
-            data = msgpack.packb([context.packer.classes(), context.payloads], unicode_errors="surrogatepass")
-            self._payloads[parity][self._job.worker].write(0, data)
-            state[superstep.PAYLOAD_BYTES] = len(data)
+            state[superstep.PAYLOAD_BYTES] = self.payloads.write()
         aggregators.partials[:] = np.ravel(context.partials)
         state[superstep.LAST_BLOCK] = (last_vertex >> aggregators.shift) + 1
         state[superstep.REQUESTS] = len(context.requests)
@@ -188,6 +154,8 @@ class PythonMode:
                 values[index], start = settle(vertex._value) if settle else vertex._value, end
                 if vertex._halted:
                     halted.append(index)
+        except Damaged:  # an id was on a node that is lost
+            raise
         except (Exception, SystemExit) as error:
             raise blame(error, at_vertex(name, vertex.id, self._context.superstep)) from error
         return halted
@@ -201,7 +169,7 @@ class PythonMode:
         if self._numbers:
             buffer.messages[:count] = self._numbers.to_array(context.payloads[first:], context.position)
         else:
-            buffer.messages[:count] = np.arange(first, first + count) * self._workers + self._job.worker
+            buffer.messages[:count] = self.payloads.handles_from(first)
         context.addresses.clear()
 
     def requests(self) -> Requests:
@@ -230,14 +198,12 @@ class PythonMode:
         if self._numbers and self._program.value:
             array = self._program.value.to_array(self._values, self._context.position)
             return State(array, due, counts, handles, None, *self.exchange.best_so_far())
-        used = np.zeros(len(self._table), bool)
-        used[handles] = True
-        distinct, program = list(self._messages(np.flatnonzero(used))), self._program
+        (distinct, choices), program = self.payloads.distinct(handles), self._program
         values, messages = (
             items if schema is None else schema.to_array(items, self._context.position)
             for items, schema in ((self._values, program.value), (distinct, program.message))
         )
-        return State(values, due, counts, messages, (np.cumsum(used) - 1)[handles])
+        return State(values, due, counts, messages, choices)
 
     def restore(self, state: State) -> None:
         context, program = self._context, self._program
@@ -247,14 +213,8 @@ class PythonMode:
         )
         if self._numbers:
             return self._restore_numbers(self._numbers, state, messages)
-        self._any_frozen = not isinstance(program.message, Schema)
-        if self._any_frozen:
-            messages = list(map(context.seal, messages))
-            self._unpackers = [Unpacker(context.packer.classes())]
-        self._table = np.empty(len(messages) * self._workers, object)  # as if the first worker had sent them all
-        self._table[:: self._workers] = np.fromiter(messages, object, len(messages))
         assert state.choices is not None
-        self.exchange.refill(state.due, state.counts, state.choices * self._workers)
+        self.exchange.refill(state.due, state.counts, self.payloads.restore(messages, state.choices))
 
     def _restore_numbers(self, schema: Schema, state: State, messages: list[Any]) -> None:
         if state.choices is not None:  # saved before the program was `best_first`, and so not combined yet
