@@ -95,9 +95,9 @@ def _fill(tiles: Tiles, edges: Edges) -> None:
         for row in range(first, last):
             for at in range(edges.start(row), edges.stop(row)):
                 tile, slot = edges.others[at] >> SLOT_BITS, edges.others[at] & (1 << SLOT_BITS) - 1
-                entry = (row - first) << SLOT_BITS | slot
-                tiles.entries[places[tile]] = entry, entry >> 16
-                places[tile] += 1
+                entry, place = (row - first) << SLOT_BITS | slot, places[tile]
+                prefetch(tiles.data, 3 * place + 8 * LINE)  # a core cannot follow so many streams by itself
+                tiles.entries[place], places[tile] = (entry, entry >> 16), place + 1
 
 
 def _shape(edges: Edges, num_vertices: int) -> tuple[int, int, int]:
