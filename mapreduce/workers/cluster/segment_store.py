@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import mmap
 import os
 from typing import Any, NamedTuple
 
@@ -69,11 +70,13 @@ class SegmentStore:
         self._segment(handle).write(offset, data)
 
     def read(self, pieces: list[Any]) -> list[Any]:
-        return [self._read(*piece) for piece in pieces]
-
-    def _read(self, handle: Handle, offset: int, size: int) -> Any:
-        self._segment(handle).read_into(offset, data := np.empty(size, np.uint8))
-        return data
+        """Into pages of their own, since `malloc` would keep tens of megabytes for as long as the store lives."""
+        ends = np.cumsum([size for _, _, size in pieces])
+        memory = mmap.mmap(-1, int(ends[-1]) + 1, mmap.MAP_PRIVATE | mmap.MAP_POPULATE)
+        arrays = np.split(np.frombuffer(memory, np.uint8), ends)[:-1]
+        for (handle, offset, _), array in zip(pieces, arrays, strict=True):
+            self._segment(handle).read_into(offset, array)
+        return arrays
 
     def digest(self, handle: Handle) -> int:
         return self._segment(handle).take_digest()
