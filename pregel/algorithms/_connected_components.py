@@ -5,7 +5,8 @@ component, whose members then need not look at their other edges.
 
 Sutton, Ben-Nun and Barak, "Optimizing Parallel Graph Connectivity Computation via Subgraph Sampling", IPDPS 2018.
 
-`smallest_id` is the textbook method, which the other engines use too. It also serves a run with starting values.
+`smallest_id` is the textbook method, which the other engines use too. It also serves a run with starting values,
+and a large graph on a cluster, since a node then holds only its own vertices.
 A vertex holds the lowest id that has reached it, and tells its neighbours only when that falls.
 Only an id that is below all of its neighbours' sets out, by a message to itself. Under `best_first` the
 lowest of those goes first, so most vertices hear their component's id before any other, and speak once.
@@ -19,7 +20,7 @@ from typing import Unpack
 import pregel
 
 from ..results.result import named
-from ._methods import first_that_resumes
+from ._methods import first_that_resumes, suits_merging
 
 DENSE = 4  # edges for each vertex, from which looking at a sample first is worth another superstep
 
@@ -89,15 +90,17 @@ def connected_components(
         from ._jobs import spreading
 
         return named(spreading.connected_components(graph, engine, options), "component")
-    if options.get("values") is not None:
+    if options.get("values") is not None or not isinstance(graph, pregel.Graph):  # which `run` refuses
         return by_spreading(graph, **options)
-    params = {"directed": isinstance(graph, pregel.Graph) and graph.directed}
-    return first_that_resumes(
-        {
-            merge_neighbours: lambda: named(pregel.run(merge_neighbours, graph, params=params, **options), "component"),
-            smallest_id: lambda: by_spreading(graph, **options),
-        }
-    )
+    methods = {
+        merge_neighbours: lambda: _by_merging(graph, **options),
+        smallest_id: lambda: by_spreading(graph, **options),
+    }
+    return first_that_resumes(methods if suits_merging(graph, options) else dict(reversed(methods.items())))
+
+
+def _by_merging(graph: pregel.Graph, **options: Unpack[pregel.RunOptions]) -> pregel.Result:
+    return named(pregel.run(merge_neighbours, graph, params={"directed": graph.directed}, **options), "component")
 
 
 def by_spreading(graph: pregel.Graph, **options: Unpack[pregel.RunOptions]) -> pregel.Result:

@@ -9,6 +9,7 @@ from ..checkpoints.identity import AnotherRun
 from ..graph.public import data_of
 
 MOST_FOR_ONE_VERTEX = 1 << 26  # vertices and edges
+MOST_TO_MERGE_ON_A_CLUSTER = 1 << 23  # vertices
 
 
 def first_that_resumes(methods: Mapping[pregel.Program, Callable[[], pregel.Result]]) -> pregel.Result:
@@ -22,11 +23,19 @@ def first_that_resumes(methods: Mapping[pregel.Program, Callable[[], pregel.Resu
     return methods[begun[0]]()
 
 
+def _is_here(graph: pregel.Graph, options: Mapping[str, Any]) -> bool:
+    return not (data_of(graph).cluster or options.get("cluster"))
+
+
+def suits_merging(graph: pregel.Graph, options: Mapping[str, Any]) -> bool:
+    """Every worker holds the groups of all the vertices, so more nodes would give no more room."""
+    return _is_here(graph, options) or graph.num_vertices <= MOST_TO_MERGE_ON_A_CLUSTER
+
+
 def suits_one_vertex(graph: pregel.Graph, options: Mapping[str, Any]) -> bool:
     """Whether one vertex may do the work in one call, which is quickest while the graph is of a moderate size.
 
     A cluster's nodes would each need all the edges. And a limit on the supersteps asks for work in small steps.
     """
-    is_here = not (data_of(graph).cluster or options.get("cluster"))
     is_moderate = graph.num_vertices + graph.num_edges <= MOST_FOR_ONE_VERTEX
-    return is_here and is_moderate and options.get("max_supersteps") is None
+    return _is_here(graph, options) and is_moderate and options.get("max_supersteps") is None

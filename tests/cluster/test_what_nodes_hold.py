@@ -79,3 +79,16 @@ def test_many_vertices_share_each_place_in_a_senders_table(combine, best_first):
     )
     assert there.to_polars()["value"].to_numpy().tobytes() == here.to_polars()["value"].to_numpy().tobytes()
     assert [(x.active, x.messages) for x in there.steps] == [(x.active, x.messages) for x in here.steps]
+
+
+def test_components_of_a_large_graph_need_no_groups(edges, tmp_path, monkeypatch, has_copied_the_ids):
+    graph, expected = pregel.read(edges, **ON), pregel.algorithms.connected_components(pregel.read(edges))
+    pregel.algorithms.connected_components(graph, checkpoint=tmp_path / "merging", max_supersteps=1)
+    monkeypatch.setattr("pregel.algorithms._methods.MOST_TO_MERGE_ON_A_CLUSTER", 1000)
+    resumed = pregel.algorithms.connected_components(graph, checkpoint=tmp_path / "merging")
+    assert (resumed.to_dict(), len(resumed.steps)) == (expected.to_dict(), len(expected.steps))
+
+    result = pregel.algorithms.connected_components(graph)
+    assert len(result.steps) > len(expected.steps)
+    assert not has_copied_the_ids()
+    assert result.to_dict() == expected.to_dict()
