@@ -220,3 +220,26 @@ def test_keys_that_lie_close_together(low, pairs):
     own = [[row["x"] for row in rows if row["key"] == key] for key in asked]
     expected = [(key, sum(xs) if xs else None, min(xs, default=None)) for key, xs in zip(asked, own, strict=True)]
     assert sorted(found) == sorted(expected)
+
+
+@pytest.mark.parametrize("keys", [[1, 1, 2], [1, 1, 2**60], ["a", "a", "b"], [0.5, 0.5, 2.0]])
+def test_a_key_whose_name_is_empty_keeps_it(keys):
+    grouped = mr.from_items(pl.DataFrame({"": keys, "n": [1, 2, 4]})).group_by("").agg(n=mr.sum("n"))
+    assert grouped.sort("n").collect() == [{"": keys[0], "n": 3}, {"": keys[2], "n": 4}]
+
+
+@pytest.mark.parametrize("name", ["*", "^a.*$"])
+def test_a_name_that_is_also_a_pattern_is_never_taken_for_other_columns(name):
+    table = mr.from_items(pl.DataFrame({name: [1, 1], "ab": [5, 6]}))
+    for job in (table.group_by(name).agg(n=mr.count()), table.group_by().agg(n=mr.sum(name)), table.sort(name)):
+        with pytest.raises(mr.InputError, match="both a column's name and a pattern"):
+            job.collect()
+    assert table.select(pl.all()).collect() == [{name: 1, "ab": 5}, {name: 1, "ab": 6}]
+    assert table.rename({name: "k"}).group_by("k").agg(n=mr.sum("ab")).collect() == [{"k": 1, "n": 11}]
+
+
+def test_a_pattern_in_a_csv_header(tmp_path):
+    (path := tmp_path / "odd.csv").write_text("^a.*$,ab\nx,5\n")
+    with pytest.raises(mr.InputError, match=r"odd\.csv: Polars takes .* for a pattern"):
+        mr.read(path).collect()
+    assert mr.read(path, schema={"^a.*$": str}).collect() == [{"^a.*$": "x", "ab": 5}]

@@ -8,10 +8,11 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from ..errors import InputError, brief, warn
+from ..errors import InputError, brief, printable, warn
 from ..io.records import CutInsideQuotes
 from ..io.splits import BadLine, Split
 from ..operators.conversion import nulls
+from ..operators.rewriting import is_pattern
 from ..shuffle.spills import Chunk, Spill
 from .csv_blocks import Block, blocks, typed_as
 from .csv_layout import Layout
@@ -45,6 +46,9 @@ def examine(split: Split, layout: Layout, names: list[str], size: int, options: 
     """For each byte of the split, `room` bytes of typed rows may be kept."""
     given, candidates = options.schema or {}, [*CANDIDATES, *[DECIMAL_COMMA] * (layout.separator == ";")]
     unknown = [name for name in names if name not in given]
+    for name in filter(is_pattern, unknown):
+        cause = f"{printable(split.source.name, None)}: Polars takes the column's name {brief(name)} for a pattern"
+        raise InputError(f"{cause}\nRename it in the file, or pass schema={{{brief(name)}: str}}.")
     pairs = itertools.product(unknown, doubts(layout.separator == ";"))
     found, spill = Findings(dict.fromkeys(unknown, candidates), dict.fromkeys(pairs)), Spill(None)
     unnamed = {f"\0{at}": at for at, name in enumerate(layout.names) if not name}  # no text file has such a name

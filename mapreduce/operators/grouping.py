@@ -82,7 +82,8 @@ class Grouping:
         table = frame_of(c.alias(place[c.name]) for c in frame).to_arrow(compat_level=pl.CompatLevel.oldest())
         groups = table.group_by([place[key] for key in self.keys], use_threads=False)
         groups = groups.aggregate([(place[name], how) for name, how in self.merges])
-        return pl.DataFrame(groups.rename_columns([*self.keys, *(name for name, _ in self.merges)]))
+        names = *self.keys, *(name for name, _ in self.merges)
+        return frame_of(map(pl.Series.alias, pl.DataFrame(groups), names))
 
     def merged(self, frame: pl.DataFrame) -> list[pl.Expr]:
         return [_merged(frame[name], how) for name, how in self.merges]
@@ -248,7 +249,7 @@ def finish(keys: Sequence[str], results: dict[str, tuple[str, ...]], frames: Fra
             elif function == "mean":
                 column = (column if column.dtype == pl.Duration else column.cast(pl.Float64)) / frame[more[0]]
             columns.append(column.alias(name))
-        yield pl.DataFrame(columns)
+        yield frame_of(columns)
 
 
 def past_signed(names: Sequence[str], read: Callable[[], Frames]) -> set[str]:

@@ -47,6 +47,11 @@ def with_names(expression: pl.Expr, names: Mapping[str, str]) -> pl.Expr:
     return expression if is_same else expression_of(change(tree_of(expression)))
 
 
+def is_pattern(name: str) -> bool:
+    """Whether Polars takes it for a regular expression, even as the name of a series."""
+    return name.startswith("^") and name.endswith("$")
+
+
 def named(name: str) -> pl.Expr:
     """`pl.col` would take some names for patterns."""
     return expression_of({"Column": name})

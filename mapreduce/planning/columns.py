@@ -10,7 +10,7 @@ from ..errors import InputError, brief
 from ..operators.aggregations import Aggregate
 from ..operators.expressions import check_columns, outputs
 from ..operators.near_texts import PAIR
-from ..operators.rewriting import named
+from ..operators.rewriting import is_pattern, named
 from . import nodes
 
 Names = list[str] | None  # None where only running can tell
@@ -54,8 +54,20 @@ def columns_of(node: nodes.Node, of_children: Sequence[Names]) -> Names:
     return None
 
 
+def _check_patterns(node: nodes.Unary, names: Sequence[str]) -> None:
+    """Polars would quietly read other columns in place of one that is named `*` or `^...$`."""
+    for name in names:
+        if name == "*" and isinstance(node, nodes.Group | nodes.Sort):  # elsewhere it is the usual way to say "all"
+            is_read = any(each.meta.eq(pl.all()) for each in references(node))
+        else:
+            is_read = is_pattern(name) and any(str(pl.col(name)) in str(x) for x in references(node))
+        if is_read:
+            raise InputError(f"{brief(name)} is both a column's name and a pattern for names: rename that column first")
+
+
 def _of_unary(node: nodes.Unary, names: Names) -> Names:
     check_columns(references(node), names)
+    _check_patterns(node, names or ())
     match node:
         case nodes.Compute():
             made = outputs(node.expressions)
