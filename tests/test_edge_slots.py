@@ -9,7 +9,7 @@ import pytest
 import pregel
 from pregel.engine.compiled.mode import CompiledMode
 
-ROUNDS = 2
+ROUNDS = 3
 EACH_EDGE, SOME_EDGES, SOME_VERTICES, ONE_ELSEWHERE, ONE_VACANT, ONLY_THE_FIRST = FORMS = range(6)
 
 
@@ -119,9 +119,9 @@ def test_the_bits_are_those_of_the_order_of_sending(compute, form, compilations)
 def test_counts_checkpoints_and_a_small_budget(tmp_path, compilations):
     run = functools.partial(pregel.run, PROGRAMS[floats], graph(), params={"form": SOME_EDGES})
     in_python = run(mode="python", workers=2)
-    run(checkpoint=tmp_path, max_supersteps=1, workers=0)
+    run(checkpoint=tmp_path, max_supersteps=2, workers=0)
     resumed = run(checkpoint=tmp_path, workers=2, memory="1MB")
-    assert compilations and resumed.resumed_from == 1
+    assert compilations and resumed.resumed_from == 2
     assert resumed.to_dict() == ByHand(floats, SOME_EDGES).values
     assert [step.messages for step in resumed.steps] == [step.messages for step in in_python.steps]
 
@@ -130,21 +130,27 @@ def test_a_vertex_with_no_message_sleeps_on(compilations):
     @pregel.program(value=int, message=float, combine="sum")
     def woken(v, messages):
         v.value = v.superstep
-        for edge in v.out_edges if v.superstep == 0 else ():
+        for edge in v.out_edges if v.superstep < 2 else ():
             if edge.weight > 0.7:
                 v.send(edge.target, edge.weight * (v.id % 2) * math.copysign(1, 60_000 - v.id))
-        v.vote_to_halt()
+        if v.superstep:
+            v.vote_to_halt()
 
     found = pregel.run(woken, graph(), workers=0).to_dict()
     assert compilations
-    assert {id for id, value in found.items() if value} == {target for _, target, weight in edges() if weight > 0.7}
+    assert {id for id in found if found[id] == 2} == {target for _, target, weight in edges() if weight > 0.7}
+
+
+def test_one_such_superstep_makes_no_layout(compilations):
+    pregel.run(PROGRAMS[floats], pregel.Graph.from_edges(edges()), params={"form": 0}, workers=0, max_supersteps=1)
+    assert not compilations
 
 
 def test_an_error_names_its_vertex(compilations):
     @pregel.program(value=float, combine="sum")
     def divides(v, messages):
         for edge in v.out_edges:
-            v.send(edge.target, edge.weight / (v.id - 30_000))
+            v.send(edge.target, edge.weight / (v.id - 30_000 if v.superstep else 1))
 
     with pytest.raises(pregel.ProgramError, match=r"ZeroDivisionError.*vertex 30000"):
         pregel.run(divides, graph(), workers=0)
@@ -157,11 +163,11 @@ def test_edges_may_change_later(compilations):
         v.value = sum(messages)
         for at, edge in enumerate(v.out_edges):
             v.send(edge.target, at + 1)
-            if v.superstep == 0 and at == 0 and v.id % 200 == 0:
+            if v.superstep == 1 and at == 0 and v.id % 200 == 0:
                 v.remove_edge(edge.target)
 
     found, expected = (
-        pregel.run(thinning, graph(), workers=0, max_supersteps=3, mode=m) for m in ("compiled", "python")
+        pregel.run(thinning, graph(), workers=0, max_supersteps=4, mode=m) for m in ("compiled", "python")
     )
     assert compilations
     assert found.to_dict() == expected.to_dict()

@@ -180,9 +180,20 @@ def _suits_edge_slots(own: Messaging, outbox: Outbox, buffer: SendBuffer) -> Any
     return goes_on and is_dense and count > 0 and edge_slots.follow_edges(buffer.addresses, count, edges.others, passed)
 
 
+def _takes_edge_slots(own: Messaging, outbox: Outbox, buffer: SendBuffer, has_layout: bool) -> Any:
+    """Making their layout costs more than one superstep saves, so it waits for a second that they suit."""
+    state, mark = own.state, own.state[superstep.SUPERSTEP] + 1
+    if (not has_layout and state[superstep.FIRST_SUITED] == mark) or not _suits_edge_slots(own, outbox, buffer):
+        return False
+    if state[superstep.FIRST_SUITED]:
+        return True
+    state[superstep.FIRST_SUITED] = mark
+    return False
+
+
 def post(own: Messaging, buffer: SendBuffer, tiles: Any) -> Any:
     state, (outbox, log) = own.state, own.sender()
-    if log.layout is not None and _suits_edge_slots(own, outbox, buffer):
+    if log.layout is not None and _takes_edge_slots(own, outbox, buffer, log.layout[0] != 0):
         chunks = sending.chunks_for_edge_slots(outbox, own.logs.entry_size)
         room = chunks * (CHUNK - HEADER) + state[superstep.BUFFERED]
         if not log.layout[0]:

@@ -42,7 +42,8 @@ ATTENDED = 34  # Python sees each superstep
 MERGES, HAS_MERGES = 35, 36  # in this superstep: by this worker's vertices, and by any
 ALONG_EDGES, EDGE_PROGRAM = 37, 38  # whether vertices now send to edge slots, and the program that does
 NANOSECONDS, BYTES = 39, 40  # over the rows of the history
-STATE_SIZE = 41
+FIRST_SUITED = 41  # one more than the first superstep that edge slots would have suited, or 0
+STATE_SIZE = 42
 
 # What it costs to push along an edge, and to look at a vertex in a pull, in edges that are pulled along.
 COSTS_THROUGH_LOGS, COSTS_COMBINED_BY_SENDERS = (20, 1), (6, 4)
