@@ -89,6 +89,9 @@ def _unchanging(em: Emitter, array: Value, index: Value) -> Value:
     for instruction in em.builder.block.instructions[before:]:
         if instruction.opname == "load":
             instruction.set_metadata("invariant.load", em.module.add_metadata([]))
+    if loaded.type == FLOAT:
+        # Else `x if c else 1.0` becomes a masked load, which takes 100 ns while nothing has touched its page.
+        return Value(FLOAT, em.call_external("llvm.arithmetic.fence.f64", F64, loaded.data))
     return loaded
 
 
