@@ -24,12 +24,14 @@ from ..operators.nesting import frame_of
 from ..operators.rewriting import named
 from ..operators.settling import Table, settle_tables
 from ..operators.types import Type, TypeClash, unify
+from ..workers.memos import remembered
 from .arrow_types import in_polars, is_readable, readable
 from .containers import ArrowFile, Container, OrcFile, ParquetFile, Part, in_microseconds
 from .given_types import as_given, less_bad_rows
 from .reader import Format, Piece, Request, all_columns, distinct_names
 
 TYPE_ADVICE = "Give its type with schema=."
+BYTES_FOR_A_CHUNK = 1000  # in a parsed footer: for one column of one row group
 
 
 @contextmanager
@@ -59,6 +61,11 @@ class _File:
     has_wide_times: bool
     bounds: Callable[[str], list[tuple[Any, Any]]]
 
+    @cached_property
+    def is_plain(self) -> bool:
+        """Whether Polars would read it as it is."""
+        return not self.has_wide_times and self.names == self.schema.names and all(map(is_readable, self.schema))
+
 
 @dataclass(frozen=True, eq=False)
 class _Span:
@@ -74,6 +81,7 @@ class _Span:
     batch_rows: int
     batch_size: int
     slices: list[tuple[int, int]] | None = None  # of the file's rows, if Polars is to read them
+    footer_size: int = 0  # in memory, roughly
 
     def frames(self, filters: Sequence[pl.Expr] = ()) -> Frames:
         if self.slices is None:
@@ -97,7 +105,8 @@ class _Span:
 
     def _through_polars(self, filters: Sequence[pl.Expr]) -> Frames:
         assert self.source.local is not None and self.slices is not None
-        scan = pl.scan_parquet(self.source.local, glob=False, hive_partitioning=False)
+        opened = partial(pl.scan_parquet, self.source.local, glob=False, hive_partitioning=False)
+        scan = remembered(self.source.local, opened, lambda _: self.footer_size, self.batch_size)
         for start, rows in self.slices:
             frame = functools.reduce(pl.LazyFrame.filter, filters, scan.slice(start, rows))
             yield from sliced(frame.select(pl.nth(self.columns)).collect(engine="in-memory"), 2 * self.batch_size)
@@ -111,14 +120,7 @@ class _Span:
         with _opened(self.source, self.container) as file:
             return [column for column in doubtful if file.has_distant_times(self.parts, column, self.batch_rows)]
 
-    def read(
-        self,
-        empty: pl.DataFrame,
-        given: dict[str, Type],
-        filters: Sequence[pl.Expr],
-        keys: Sequence[KeyFilter],
-        skip: bool,
-    ) -> Frames:
+    def read(self, empty: pl.DataFrame, given: dict[str, Type], filters: Sequence[pl.Expr], skip: bool) -> Frames:
         """The columns of `empty`: in the given types, and otherwise in the file's own."""
 
         def build(frame: pl.DataFrame, rows: np.ndarray | None) -> pl.DataFrame:
@@ -130,7 +132,7 @@ class _Span:
             return frame_of(as_given(each, given.get(each.name, each.dtype)) for each in columns)
 
         count = 0
-        for frame in self.frames([*filters, *(own.predicate() for own in keys)]):
+        for frame in self.frames(filters):
             yield less_bad_rows(partial(build, frame), self, range(count, count + len(frame)), skip)
             count += len(frame)
 
@@ -175,10 +177,10 @@ class Columnar(Format):
         filters = [each for f in early for each in _checked(f, empty)]
         ranges = (k for k in keys if any(self._reaches_past(source, k) for source in sources))
         filters += [named(k.column).is_between(k.low, k.high) for k in ranges]
-        self.applied = [*early, *(keys := [k for k in keys if k.is_selective])]
+        self.applied = early
         for source in sources:
             for span in (span for span in spans[source] if span.parts):
-                read = partial(span.read, empty, given, filters, keys, self.options.skip_bad_rows)
+                read = partial(span.read, empty, given, filters, self.options.skip_bad_rows)
                 pieces.append(Piece(source, read, span.size))
         return empty, pieces
 
@@ -201,9 +203,8 @@ class Columnar(Format):
             rows, size = sum(parts[at].rows for at in group), sum(parts[at].size for at in group)
             slices = None if distant or not group else self._slices(source, parts, group, request)
             batch_rows = max(rows * batch // max(size, 1), 1)
-            spans.append(
-                _Span(source, self.container, group, columns, schema, distant, size, batch_rows, batch, slices)
-            )
+            span = source, self.container, group, columns, schema, distant, size, batch_rows, batch
+            spans.append(_Span(*span, slices, BYTES_FOR_A_CHUNK * len(parts) * len(file.names)))
         return spans
 
     def _field(self, source: Source, column: int, is_distant: bool) -> Any:
@@ -278,8 +279,9 @@ def _growth(source: Source, parts: list[Part]) -> float:
 
 def _groups(parts: list[Part], size: int) -> Iterator[range]:
     """Each ends as near as it can to a multiple of the size, so that their number follows from the total."""
-    middles = np.cumsum([part.size for part in parts]) - [part.size / 2 for part in parts]
-    starts = np.flatnonzero(np.diff(middles // max(size, 1), prepend=-1)).tolist()
+    ends = itertools.accumulate(part.size for part in parts)
+    places = [(end - part.size / 2) // max(size, 1) for end, part in zip(ends, parts, strict=True)]
+    starts = [at for at, place in enumerate(places) if not at or place != places[at - 1]]
     return itertools.starmap(range, itertools.pairwise([*starts, len(parts)]))
 
 
@@ -290,13 +292,16 @@ class Parquet(Columnar):
         self, source: Source, parts: list[Part], group: range, request: Request
     ) -> list[tuple[int, int]] | None:
         """Polars is the faster, and passes over row groups by their statistics, but reads each one whole."""
-        file = self._files[source]
-        if source.local is None or max(parts[at].size for at in group) > request.budget.held:
-            return None
-        if file.has_wide_times or file.names != file.schema.names or not all(map(is_readable, file.schema)):
+        budget = request.budget
+        if (
+            source.local is None
+            or max(parts[at].size for at in group) > budget.held
+            or not self._files[source].is_plain
+        ):
             return None
         start, slices = sum(part.rows for part in parts[: group.start]), []
-        for batch in _groups(parts[group.start : group.stop], request.budget.batch):
+        most = min(4 * budget.batch, budget.held // 2) if request.filters or request.keys else budget.batch
+        for batch in _groups(parts[group.start : group.stop], most):
             slices.append((start, sum(parts[group.start + at].rows for at in batch)))
             start += slices[-1][1]
         return slices

@@ -41,7 +41,7 @@ class Request:
     split_size: int
     budget: Budget
     run_stage: Callable[[str, Callable[..., Any], list[tuple[Any, ...]]], list[Any]]  # for a first pass
-    keys: Sequence[KeyFilter] = ()  # likewise
+    keys: Sequence[KeyFilter] = ()  # it may pass over rows by these too, which always run after it
     may_keep: int = 0  # the bytes that a first pass may hold for the second, on all workers together
 
     def choose(self, names: Sequence[str]) -> list[str]:
@@ -59,7 +59,7 @@ class Piece(NamedTuple):
 
 
 class Format(ABC):
-    applied: Sequence[pl.Expr | KeyFilter] = ()  # those of the last request that every row of its pieces has passed
+    applied: Sequence[pl.Expr] = ()  # the filters of the last request that every row of its pieces has passed
 
     def __init__(self, sources: list[Source], options: Options) -> None:
         self.sources, self.options = sources, options

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from ..transport.arrays import Array
+
 SLOTS_FOR_A_ROW = 4  # past this, clearing the table costs more than hashing
 FOLDS = {"sum": np.add, "min": np.minimum, "max": np.maximum}
 STARTS = {"sum": 0, "min": 2**63 - 1, "max": -(2**63)}
@@ -23,27 +25,44 @@ def _span(keys: pl.Series, rows: int) -> tuple[int, int] | None:
     return (ends[0], ends[1] - ends[0] + 1) if ends[1] - ends[0] < min(SLOTS_FOR_A_ROW * rows, 2**31 - 1) else None
 
 
-def positions(keys: pl.Series, among: pl.Series) -> pl.Series | None:
-    """Where each key is among some distinct ones, or null. None if those are not dense."""
-    span = _span(among, len(keys) + len(among))
-    if span is None or keys.null_count():
-        return None
-    (low, size), absent = span, len(among)
-    table = np.full(size + 1, absent, np.uint32)
-    table[among.to_numpy() - low] = np.arange(len(among), dtype=np.uint32)
-    offsets = (keys.to_numpy() - low).view(np.uint64)  # so a key below the table is far above it
-    found = table.take(np.minimum(offsets, size, out=offsets).view(np.int64))
-    missing = np.flatnonzero(found == absent)
-    return pl.Series(found).scatter(missing, None) if len(missing) else pl.Series(found)
+def arrays_of(column: pl.Series) -> list[Array]:
+    """Its values, of which none is null: without a copy, unless they lie in many small chunks."""
+    is_in_large_chunks = 1 < column.n_chunks() < len(column) // FEWEST_IN_A_CHUNK
+    return [chunk.to_numpy() for chunk in (column.get_chunks() if is_in_large_chunks else [column])]
 
 
-def are_distinct(keys: pl.DataFrame) -> bool:
-    column = keys.to_series()
-    if keys.width > 1 or (span := _span(column, 8 * len(column))) is None:
-        return keys.n_unique() == len(keys) if keys.width > 1 else column.n_unique() == len(column)
-    seen = np.zeros(span[1], bool)
-    seen[column.to_numpy() - span[0]] = True
-    return np.count_nonzero(seen) == len(column)
+class Index:
+    """The row of each of some keys. Of a key that is repeated, it has the last."""
+
+    def __init__(self, keys: pl.Series, low: int, size: int) -> None:
+        self._low = 0 if 1 <= low <= size else low - 1  # both ends of the table are empty
+        self.rows = np.zeros(low + size + 1 - self._low, np.uint32)  # from 1
+        self.rows[keys.to_numpy() - self._low] = np.arange(1, len(keys) + 1, dtype=np.uint32)
+        self.are_distinct = np.count_nonzero(self.rows) == len(keys)
+
+    @classmethod
+    def of(cls, keys: pl.Series, uses: int) -> Index | None:
+        """If they are dense enough for so many look-ups."""
+        span = _span(keys, len(keys) + uses)
+        return cls(keys, *span) if span and span[0] > -(2**63) else None
+
+    def find(self, keys: pl.Series) -> Array:
+        """One more than the row of each, or 0."""
+        found = [
+            self.rows.take(own - self._low if self._low else own, mode="clip")
+            for own in arrays_of(keys.fill_null(self._low) if keys.null_count() else keys)
+        ]
+        return found[0] if len(found) == 1 else np.concatenate(found)
+
+
+def distinct(frame: pl.DataFrame) -> pl.DataFrame:
+    """In the order of their first rows."""
+    keys = frame.to_series() if frame.width == 1 else None
+    if keys is None or (span := _span(keys, len(keys))) is None:
+        return frame.unique(maintain_order=True)
+    firsts = np.full(span[1], len(keys), np.uint32)
+    np.minimum.at(firsts, keys.to_numpy() - span[0], np.arange(len(keys), dtype=np.uint32))
+    return frame[np.sort(firsts[firsts < len(keys)])]
 
 
 def _ends(frame: pl.DataFrame, name: str) -> tuple[int, int]:
@@ -51,6 +70,26 @@ def _ends(frame: pl.DataFrame, name: str) -> tuple[int, int]:
     column = pl.nth(frame.get_column_index(name))
     low, high = frame.select(low=column.min(), high=column.max()).row(0)
     return low or 0, high or 0
+
+
+def of_runs(frame: pl.DataFrame, key: str, merges: Sequence[tuple[str, str]]) -> pl.DataFrame | None:
+    """A row for each key, if they are in order and all is whole numbers."""
+    types, keys = frame.schema, frame[key]
+    if not all(how in FOLDS and types[name] == pl.Int64 for name, how in [(key, "min"), *merges]):
+        return None
+    if not len(frame) or any(frame.null_count().row(0)) or not keys.is_sorted():
+        return None
+    values = keys.to_numpy()
+    lasts = np.append(np.flatnonzero(values[1:] != values[:-1]), len(values) - 1)
+    merged = {key: values.take(lasts)}
+    for name, how in merges:
+        if how != "sum":
+            merged[name] = FOLDS[how].reduceat(frame[name].to_numpy(), np.append(0, lasts[:-1] + 1))
+        elif max(map(abs, _ends(frame, name))) * len(frame) < 2**63:
+            merged[name] = np.diff(frame[name].to_numpy().cumsum().take(lasts), prepend=0)
+        else:
+            return None
+    return pl.DataFrame(merged)
 
 
 class Groups:
@@ -92,8 +131,8 @@ class Groups:
         columns = {name: frame[name] for name in self._merges if name in self._tables or ends.get(name) != (1, 1)}
         tables = {name: self._table(name) for name in columns}
         keys, start = frame[self._key], 0
-        for chunk in keys.get_chunks() if len(keys) > FEWEST_IN_A_CHUNK * keys.n_chunks() else [keys]:
-            places = chunk.to_numpy() - self._low if self._low else chunk.to_numpy()
+        for chunk in arrays_of(keys):
+            places = chunk - self._low if self._low else chunk
             for name, table in tables.items():
                 with np.errstate(all="ignore"):
                     FOLDS[self._merges[name]].at(table, places, columns[name].slice(start, len(chunk)).to_numpy())

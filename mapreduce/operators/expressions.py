@@ -14,7 +14,7 @@ from ..transport.shipping import Shipped
 from . import row_wise
 from .frames import Frames
 from .nesting import frame_of
-from .rewriting import with_exact_products
+from .rewriting import column_in, with_exact_products
 from .structure import first_line, runnable, structure_of
 
 
@@ -109,6 +109,7 @@ class Prepared:
         self._given, self._in_groups = list(given), bool(aggregations)
         self._ready: list[pl.Expr] | None = None
         self.shown = list(map(str, aggregations or given))
+        self.reads_rows = any(map(column_in, self._given))  # so that its results surely have a value for each
 
     def for_types(self, frame: pl.DataFrame) -> list[pl.Expr]:
         if self._ready is None:
@@ -139,13 +140,17 @@ def filtering(predicates: Sequence[pl.Expr]) -> Callable[[Frames], Frames]:
 
 
 def _compute(shipped: Shipped[Prepared], keep_others: bool, frames: Frames) -> Frames:
-    prepared, places = shipped.get(), None
+    prepared = shipped.get()
     for frame in frames:
         with evaluating(prepared.shown):
             expressions = prepared.for_types(frame)
-            result = frame.with_columns(expressions)
-            if not keep_others:  # `select` alone would give one row for a list of literals
-                places = places or list(map(result.get_column_index, frame.lazy().select(expressions).collect_schema()))
+            if keep_others:
+                result = frame.with_columns(expressions)
+            elif prepared.reads_rows:
+                result = frame.select(expressions)
+            else:  # `select` would give one row for a list of literals
+                result = frame.with_columns(expressions)
+                places = list(map(result.get_column_index, frame.lazy().select(expressions).collect_schema()))
                 result = result.select(pl.nth(places)) if places else frame_of([])
         yield result
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -39,7 +38,9 @@ class Grouping:
         """As `reduce`, with any later frames that fit the same table. Also gives their rows, and the next frame."""
         if len(self.keys) != 1 or not self.merges or first[self.keys[0]].dtype != pl.Int64:
             return self.reduce(first), len(first), next(rest, None)
-        if (groups := dense.Groups.of(self._narrow(first), self.keys[0], self.merges)) is None:
+        if (runs := dense.of_runs(narrow := self._narrow(first), self.keys[0], self.merges)) is not None:
+            return _widened(runs, first.clear()), len(first), next(rest, None)
+        if (groups := dense.Groups.of(narrow, self.keys[0], self.merges)) is None:
             return self.reduce(first), len(first), next(rest, None)
         while (frame := next(rest, None)) is not None and groups.add(self._narrow(frame)):
             pass
@@ -53,7 +54,7 @@ class Grouping:
     def reduce(self, frame: pl.DataFrame) -> pl.DataFrame:
         """A row for each group, in an order that the frame alone decides."""
         if not self.merges or not len(frame):
-            return frame.unique(maintain_order=True)
+            return dense.distinct(frame)
         sums = {name for name, how in self.merges if how == "sum"}
         are_numbers = bool(self.keys) and all(_is_plain(frame[key].dtype) for key in self.keys)
         is_sorted = are_numbers and len(self.keys) == 1 and frame[self.keys[0]].is_sorted()
@@ -69,6 +70,8 @@ class Grouping:
         return conform(_in_polars(frame, self.keys, self.merged(frame)), frame.clear())
 
     def _reduce_numbers(self, frame: pl.DataFrame) -> pl.DataFrame | None:
+        if len(self.keys) == 1 and (runs := dense.of_runs(frame, self.keys[0], self.merges)) is not None:
+            return runs
         if len(self.keys) == 1 and (table := dense.Groups.of(frame, self.keys[0], self.merges)):
             return table.frame()
         plain_keys = all(_is_plain(frame[key].dtype) or frame[key].dtype == pl.String for key in self.keys)
@@ -141,9 +144,13 @@ def _widened(groups: pl.DataFrame, like: pl.DataFrame) -> pl.DataFrame:
     """Back from `_narrowed`."""
 
     def decimals(digits: pl.Series, dtype: Any) -> pl.Series:
-        unit = pl.lit(Decimal(1).scaleb(-dtype.scale), pl.Decimal(MOST_DIGITS, dtype.scale))
-        factors = digits.cast(pl.Decimal(MOST_DIGITS, 0)).to_frame("a").with_columns(b=unit)
-        return factors.select(pl.sql_expr("a * b")).to_series().alias(digits.name)
+        import pyarrow as pa
+
+        low, words = digits.rechunk().to_arrow(), np.empty((len(digits), 2), np.int64)
+        words[:, 0] = (digits.fill_null(0) if low.null_count else digits).to_numpy()
+        np.right_shift(words[:, 0], 63, out=words[:, 1])
+        buffers = [low.is_valid().buffers()[1] if low.null_count else None, pa.py_buffer(words)]
+        return pl.Series(digits.name, pa.Array.from_buffers(pa.decimal128(MOST_DIGITS, dtype.scale), len(low), buffers))
 
     types = like.schema
     is_digits = {name for name, own in groups.schema.items() if types[name].is_decimal() and own == pl.Int64}

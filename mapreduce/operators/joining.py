@@ -12,11 +12,15 @@ import numpy as np
 import polars as pl
 
 from ..execution.budget import Budget
+from ..execution.metrics import running
 from ..shuffle.spills import Chunk, Spill, weigh
+from ..transport.arrays import Array
+from ..workers.memos import remembered
 from . import dense
 from .conversion import convert, without_misfits
 from .frames import Frames, conform, gathered, sliced, take_within
 from .nesting import OWN, frame_of
+from .partitioning import hash_rows
 from .rewriting import named
 from .sorting import Order, sort
 
@@ -52,62 +56,100 @@ class Joining:
         return self.how in ("right", "full")
 
 
-def probe(join: Joining, right: pl.DataFrame, lefts: Frames) -> Frames:
+class Lookup:
+    """The side of a join that is held in memory."""
+
+    def __init__(self, rows: pl.DataFrame, keys: Sequence[str], is_unique: bool = False) -> None:
+        """With `is_unique`, it does not matter if a key is repeated."""
+        self.rows, self._keys, self._others = rows, keys, frame_of(c for c in rows if c.name not in keys)
+        self._is_by_integer = len(keys) == 1 and rows[keys[0]].dtype == pl.Int64
+        self._index = dense.Index.of(rows[keys[0]], len(rows)) if self._is_by_integer else None
+        self._counts, self._most = None, 1  # of the rows of one key
+        if not (is_unique or (self._index.are_distinct if self._index else _are_distinct(_only(rows, keys)))):
+            counts = rows.lazy().group_by(map(named, keys)).len(OWN).collect(engine="in-memory")
+            self._counts, self._most = Lookup(counts, keys, is_unique=True), counts[OWN].to_numpy().max()
+
+    @property
+    def size(self) -> int:
+        helps = (self._index.rows.nbytes if self._index else 0) + (self._counts.size if self._counts else 0)
+        return weigh(self.rows) + helps
+
+    def slices(self, left: pl.DataFrame, most_rows: int) -> Frames:
+        """Each gives about this many rows, however often its keys match."""
+        most_rows = max(most_rows, 2 * len(self.rows))
+        if self._counts is None or len(left) * int(self._most) <= most_rows:
+            yield left
+            return
+        matches = self._counts.join(_only(left, self._keys), "left")[OWN].fill_null(1).to_numpy()
+        totals = np.cumsum(matches, dtype=np.int64) // most_rows
+        for start, stop in itertools.pairwise([0, *(np.flatnonzero(np.diff(totals)) + 1).tolist(), len(left)]):
+            yield left.slice(start, stop - start)
+
+    def join(self, left: pl.DataFrame, how: Any) -> pl.DataFrame:
+        """In the order of the left side, and then of this one."""
+        if self._counts or not self._is_by_integer:
+            order: Any = "left_right" if self._counts else "left"
+            joined = left.lazy().join(self.rows.lazy(), list(map(named, self._keys)), how, maintain_order=order)
+            return joined.collect(engine="in-memory")
+        # The commonest join is a look-up, and as one it takes a third of the time.
+        others, found = self._find(left[self._keys[0]])
+        if how == "anti":
+            return left.filter(pl.Series(found == 0))
+        if how != "left" and not found.all():
+            left, found = left[hits := np.flatnonzero(found != 0)], found.take(hits)
+        if not others.width:
+            return left
+        places = pl.Series(found - 1)
+        return left.hstack(others[places if found.all() else places.scatter(np.flatnonzero(found == 0), None)])
+
+    def _find(self, keys: pl.Series) -> tuple[pl.DataFrame, Array]:
+        """Some of the other columns' rows, and for each key one more than its row among those, or 0."""
+        if self._index:
+            return self._others, self._index.find(keys)
+        own, others = self.rows[keys.name], self._others
+        # Files are often in the order of a key. A batch then needs a table of only a small part of this side.
+        if len(own) >= FEWEST_TO_NARROW and keys.null_count() < len(keys):
+            is_near = own.is_between(keys.min(), keys.max())
+            if 2 * is_near.sum() < len(own):
+                own, others = own.filter(is_near), others.filter(is_near) if others.width else others
+        if index := dense.Index.of(own, len(keys)):
+            return others, index.find(keys)
+        import pyarrow.compute
+
+        places = pyarrow.compute.index_in(keys.to_arrow(), own.to_arrow(), skip_nulls=True)
+        return others, (places.fill_null(-1).to_numpy() + 1).view(np.uint32)
+
+
+def _lookup(join: Joining, right: pl.DataFrame) -> Lookup:
+    return Lookup(right, join.keys, join.how in ("semi", "anti"))
+
+
+def _are_distinct(keys: pl.DataFrame) -> bool:
+    """It may be wrong to say that they are not, which only costs time."""
+    if keys.width == 1 and keys.dtypes[0] == pl.Int64 and not keys.to_series().null_count():
+        values = np.sort(keys.to_series().to_numpy())
+    else:
+        values = np.sort(hash_rows(keys, tuple(keys.columns)))
+    return not (values[1:] == values[:-1]).any()
+
+
+def probe(join: Joining, right: pl.DataFrame | Lookup, lefts: Frames) -> Frames:
     """Join a stream with a frame."""
-    keys, unmatched = join.keys, right
-    how: Any = {"right": "inner", "full": "left"}.get(join.how, join.how)
-    counts, on = None, list(map(named, keys))
-    if how in ("inner", "left") and not dense.are_distinct(_only(right, keys)):
-        counts = right.group_by(on).len(OWN)
+    lookup = right if isinstance(right, Lookup) else _lookup(join, right)
+    unmatched, how = lookup.rows, {"right": "inner", "full": "left"}.get(join.how, join.how)
     # Polars builds its hash table for each call, so a call should have enough rows to pay for that.
-    for batch in gathered(lefts, min(max(4 * weigh(right), join.budget.batch), join.budget.held)):
-        for left in (
-            [batch] if counts is None else _bounded(batch, counts, join.budget.batch // (8 * join.result.width))
-        ):
-            yield conform(_in_memory(left, right, keys, how, unique=counts is None), join.result)
+    for batch in gathered(lefts, min(max(4 * weigh(lookup.rows), join.budget.batch), join.budget.held)):
+        for left in lookup.slices(batch, join.budget.batch // (8 * join.result.width)):
+            yield conform(lookup.join(left, how), join.result)
         if join.keeps_right:
-            unmatched = unmatched.join(_only(batch, keys), on, "anti", maintain_order="left")
+            on = list(map(named, join.keys))
+            unmatched = unmatched.join(_only(batch, join.keys), on, "anti", maintain_order="left")
     if join.keeps_right:
         yield conform(unmatched, join.result)
 
 
 def _only(frame: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
     return frame_of(frame[name] for name in names)
-
-
-def _in_memory(left: pl.DataFrame, right: pl.DataFrame, keys: Sequence[str], how: Any, unique: bool) -> pl.DataFrame:
-    """In the order of the left side, and then of the right."""
-    if unique and len(keys) == 1 and left[key := keys[0]].dtype == pl.Int64:
-        import pyarrow.compute
-
-        right = _within_reach(right, left[key])
-        # The commonest join is a look-up, and as one it takes a third of the time.
-        if (places := dense.positions(left[key], right[key])) is None:
-            places = pl.Series(pyarrow.compute.index_in(left[key].to_arrow(), right[key].to_arrow(), skip_nulls=True))
-        if how == "anti":
-            return left.filter(places.is_null())
-        if how != "left" and places.null_count():
-            left, places = left.filter(places.is_not_null()), places.drop_nulls()
-        return left.hstack([column.gather(places) for column in right if column.name != key])
-    order: Any = "left" if unique else "left_right"
-    return left.lazy().join(right.lazy(), list(map(named, keys)), how, maintain_order=order).collect(engine="in-memory")
-
-
-def _within_reach(right: pl.DataFrame, keys: pl.Series) -> pl.DataFrame:
-    """Files are often in the order of a key. A batch then needs a table of only a small part of the other side."""
-    if len(right) < FEWEST_TO_NARROW or keys.null_count() == len(keys):
-        return right
-    is_near = right[keys.name].is_between(keys.min(), keys.max())
-    return right.filter(is_near) if 2 * is_near.sum() < len(right) else right
-
-
-def _bounded(left: pl.DataFrame, counts: pl.DataFrame, most_rows: int) -> Frames:
-    """Slices that each give about this many rows, however often their keys match."""
-    keys = counts.columns[:-1]
-    matches = _in_memory(_only(left, keys), counts, keys, "left", unique=True)[OWN].fill_null(1).to_numpy()
-    totals = np.cumsum(matches, dtype=np.int64) // max(most_rows, 2 * int(counts[OWN].sum()))
-    for start, stop in itertools.pairwise([0, *(np.flatnonzero(np.diff(totals)) + 1).tolist(), len(left)]):
-        yield left.slice(start, stop - start)
 
 
 def cross(join: Joining, right: Input, lefts: Frames) -> Frames:
@@ -123,8 +165,18 @@ def cross(join: Joining, right: Input, lefts: Frames) -> Frames:
                 yield from sliced(conform(pairs, join.result), join.budget.batch)
 
 
-def broadcast(join: Joining, right: Input, lefts: Frames) -> Frames:
-    return probe(join, pl.concat(right(), rechunk=True), lefts)
+def broadcast(join: Joining, right: Input, name: int, lefts: Frames) -> Frames:
+    """The `name` is this step's alone."""
+
+    def load() -> Lookup:
+        before = running.metrics.rows_in
+        lookup = _lookup(join, pl.concat(right(), rechunk=True))
+        running.metrics.rows_in = before  # each task counts them, whether or not it is the one to load them
+        return lookup
+
+    lookup = remembered(name, load, lambda own: own.size, 2 * join.budget.held)
+    running.metrics.rows_in += len(lookup.rows)
+    return probe(join, lookup, lefts)
 
 
 def hash_join(join: Joining, left: Input, right: Input) -> Frames:
@@ -213,7 +265,6 @@ def prepare(types: dict[str, pl.DataType], drop_nulls: bool, keys_only: bool, fr
     A key that does not fit its type equals none on the other side. If its row had to be kept, it would fit.
     """
     for frame in frames:
-        frame = _only(frame, list(types)).unique(maintain_order=True) if keys_only else frame
         for key, dtype in types.items():
             if frame[key].dtype != dtype:
                 frame = (
@@ -221,4 +272,12 @@ def prepare(types: dict[str, pl.DataType], drop_nulls: bool, keys_only: bool, fr
                 )
             if drop_nulls and frame[key].null_count():
                 frame = frame.filter(frame[key].is_not_null())
-        yield frame
+        yield _key_set(_only(frame, list(types))) if keys_only else frame
+
+
+def _key_set(keys: pl.DataFrame) -> pl.DataFrame:
+    """If they were sorted, they still are."""
+    if keys.dtypes != [pl.Int64] or (column := keys.to_series()).null_count() or len(keys) < 2:
+        return keys.unique(maintain_order=True)
+    values = column.to_numpy() if column.is_sorted() else np.sort(column.to_numpy())
+    return frame_of([pl.Series(column.name, values[np.append(True, values[1:] != values[:-1])])])

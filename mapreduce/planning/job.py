@@ -130,9 +130,8 @@ class Job:
 
     def partitions_for(self, size: int) -> int:
         """Enough to keep several cores busy, and each within the budget; but few, since a reducer can spill."""
-        return max(
-            1, min(size // SMALLEST_PARTITION, 8), min(-(-2 * size // self.budget.held), 64), min(size >> 30, 4096)
-        )
+        for_cores = 1 << min(max(size // SMALLEST_PARTITION, 1), 8).bit_length() - 1  # which most can share evenly
+        return max(for_cores, min(-(-2 * size // self.budget.held), 64), min(size >> 30, 4096))
 
     def inspect(self, title: str, function: Callable[..., Any], tasks: list[tuple[Any, ...]]) -> list[Any]:
         """A stage that only looks at the data, and so counts no bad rows."""
@@ -237,8 +236,9 @@ class Job:
             return flow
         partitioner = ByHash(count or self.partitions_for(flow.size), keys) if keys else Partitioner(1)
         shuffled, _ = self.shuffle(flow, partitioner, f"by {', '.join(keys)}" if keys else "all")
-        if keys and count is None and shuffled.size < SMALLEST_PARTITION:  # the guess was too high
-            shuffled, partitioner = in_fewer_tasks(shuffled, 1), ByHash(1, keys)
+        fewer = self.partitions_for(shuffled.size)  # if the guess was too high
+        if keys and count is None and fewer < partitioner.count and partitioner.count % fewer == 0:
+            shuffled, partitioner = in_fewer_tasks(shuffled, fewer), ByHash(fewer, keys)
         return replace(shuffled, keys=keys, partitioner=partitioner)
 
     def sample(self, flow: Flow, columns: tuple[str, ...]) -> pl.DataFrame | None:

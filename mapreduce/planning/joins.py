@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -33,8 +34,9 @@ from .reshaping import only, renamed
 from .sides import common_columns
 
 ALWAYS_BROADCAST = 8 << 20
-SMALL = 4 << 20  # the driver reads this in less time than it takes to start a stage
+SMALL = 4 << 20  # the driver fetches this in less time than it takes to start a stage, and maps eight times as much
 FEWEST_PARTITIONS_FOR_SKEW = 4
+_broadcasts = itertools.count()
 
 
 @dataclass(frozen=True)
@@ -88,8 +90,9 @@ def key_filters(job: Job, flow: Flow, keys: Sequence[str], others: Sequence[str]
     if not usable or flow.size > job.budget.held:
         return ()
     task = flow.tasks, usable, job.budget.held, job.budget.scratch
+    is_small = flow.size < (SMALL if job.execution.cluster else 8 * SMALL)
     with collecting_metrics():
-        found = filters_of(*task) if flow.size < SMALL else job.inspect("gather keys", filters_of, [task])[0]
+        found = filters_of(*task) if is_small else job.inspect("gather keys", filters_of, [task])[0]
     return tuple(replace(own, column=names[own.column]) for own in found)
 
 
@@ -105,12 +108,16 @@ def _prepare(job: Job, node: nodes.Join, left: Flow, right: Flow, names: dict[st
     types = {}
     for key in keys:
         assert left.empty is not None and right.empty is not None
-        both = f"{left.empty[key].dtype} on the left and {right.empty[key].dtype} on the right"
-        try:
-            common, (left, right) = common_columns(job, (left, right), "join", [key], (how.keeps_left, how.keeps_right))
-        except TypeClash:
-            raise InputError(f"the key {brief(key)} is {both}: cast one, or read it with schema=") from None
-        [dtype] = common.dtypes
+        if (dtype := left.empty[key].dtype) != right.empty[key].dtype:
+            both, kept = (
+                f"{dtype} on the left and {right.empty[key].dtype} on the right",
+                (how.keeps_left, how.keeps_right),
+            )
+            try:
+                common, (left, right) = common_columns(job, (left, right), "join", [key], kept)
+            except TypeClash:
+                raise InputError(f"the key {brief(key)} is {both}: cast one, or read it with schema=") from None
+            [dtype] = common.dtypes
         types[key] = pl.Int64() if dtype == pl.Null else pl.String() if is_text(dtype) else dtype
 
     def prepared(flow: Flow, kept: bool, only_keys: bool) -> Flow:
@@ -121,7 +128,10 @@ def _prepare(job: Job, node: nodes.Join, left: Flow, right: Flow, names: dict[st
                 flow = flow.scattered()
         return flow.then("", partial(joining.prepare, types, not kept, only_keys), is_stored=flow.is_stored)
 
-    left, right = prepared(left, how.keeps_left, False), prepared(right, how.keeps_right, keys_only)
+    left, right = (
+        prepared(left, how.keeps_left, False),
+        prepared(right, how.keeps_right, keys_only and not right.is_stored),
+    )
     assert left.empty is not None and right.empty is not None
     return Sides(replace(how, result=left.empty.hstack([c for c in right.empty if c.name not in keys])), left, right)
 
@@ -260,9 +270,8 @@ def _broadcast(job: Job, sides: Sides) -> Flow:
         left = in_fewer_tasks(left, max(left.size // max(sides.right.size, SMALLEST_PARTITION), 1))
 
     def probing(flow: Flow, kind: Joining, table: Task, label: str) -> Flow:
-        return flow.then(
-            label, partial(joining.broadcast, kind, table), empty=kind.result if kind.result.width else None
-        )
+        step = partial(joining.broadcast, kind, table, next(_broadcasts))
+        return flow.then(label, step, empty=kind.result if kind.result.width else None)
 
     label = f"broadcast join with ({sides.right.label})"
     if not how.keeps_right or len(left.tasks) == 1:

@@ -61,7 +61,7 @@ def _split_size(total: int) -> int:
 
 def scan(job: Job, files: Files, columns: set[str] | None, given: Conditions) -> tuple[Flow, Conditions]:
     """Also gives the conditions that the reader has left."""
-    filters, keys = given.filters, sorted(given.keys, key=lambda own: own.share)
+    filters, keys = given.filters, given.keys
     size = _split_size(sum(source.expanded_size for source in files.sources))
     empty, pieces = files.open(Request(columns, filters, size, job.budget, job.inspect, keys, job.may_keep))
     total, manifest = sum(piece.size for piece in pieces), files.manifest
@@ -83,9 +83,7 @@ def scan(job: Job, files: Files, columns: set[str] | None, given: Conditions) ->
         for group in groups
     ]
     applied = set(map(id, files.applied))
-    for own in (own for own in keys if id(own) in applied):
-        label, total = f"{label} → {own}", int(total * max(own.share, 1 / 16))
-    late = Conditions(tuple(f for f in filters if id(f) not in applied), tuple(k for k in keys if id(k) not in applied))
+    late = Conditions(tuple(each for each in filters if id(each) not in applied), given.keys)
     return Flow(tasks, total, label, empty is not None, empty, repeatable=True, **layout), late
 
 

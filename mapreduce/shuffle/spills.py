@@ -17,10 +17,12 @@ from ..transport.packing import pack_batch, unpack_batch
 from ..transport.segments import FEWEST_TO_MAP, Blob
 
 Batch = Any  # a list of records, or a frame
-RECORDS, FRAME, NUMBERS, BYTES = range(4)
+RECORDS, FRAME, COLUMNS, BYTES = range(4)
 UNCHECKED = 0  # in place of a checksum
 ALIGNMENT, WORTH_A_WRITE = 64, 1 << 16
-FIXED_WIDTH = {"Int32", "Int64", "UInt32", "UInt64", "Float64", "Date", "Datetime", "Decimal", "Boolean"}
+FLAT = {*(f"{u}Int{bits}" for u in ("", "U") for bits in (8, 16, 32, 64)), "Float32", "Float64", "Decimal", "Boolean"}
+FLAT |= {"Date", "Datetime", "String"}
+TEXTS = {"String", "Categorical", "Enum"}
 LARGEST_INLINE = 1 << 13  # such a spill is copied to every task that reads any of it
 
 
@@ -51,7 +53,7 @@ class Chunk(NamedTuple):
         return data
 
     def load(self) -> Batch:
-        data = self.read(in_place=self.kind == NUMBERS)
+        data = self.read(in_place=self.kind == COLUMNS)
         import pyarrow as pa
 
         if self.kind == RECORDS:
@@ -69,7 +71,7 @@ def weigh(batch: Batch) -> int:
     if isinstance(batch, list):
         return len(batch) * mean_footprint(batch)
     # Polars leaves out the 16 bytes with which it refers to each text.
-    return int(batch.estimated_size()) + 16 * len(batch) * sum(t.to_python() is str for t in batch.dtypes)
+    return int(batch.estimated_size()) + 16 * len(batch) * sum(type(t).__name__ in TEXTS for t in batch.dtypes)
 
 
 class _Appender:
@@ -116,23 +118,25 @@ class Spill:
             return self._append(pa.compress(data, "lz4", asbytes=True), RECORDS, len(data), len(batch), weight)
         is_named = batch.width and "" not in batch.columns  # from Arrow, Polars would rename such a column
         is_worth_mapping = is_named and not compress and weight >= FEWEST_TO_MAP
-        if is_worth_mapping and all(type(dtype).__name__ in FIXED_WIDTH for dtype in batch.dtypes):
-            return self._write_numbers(batch.to_arrow(), weight)
+        if is_worth_mapping and all(type(dtype).__name__ in FLAT for dtype in batch.dtypes):
+            return self._write_columns(batch, weight)
         file = io.BytesIO()
         batch.write_ipc_stream(file, compression="lz4" if compress else "uncompressed")
         return self._append(file.getbuffer(), FRAME, 0, len(batch), weight)
 
-    def _write_numbers(self, table: Any, weight: int) -> Chunk:
+    def _write_columns(self, frame: Any, weight: int) -> Chunk:
         """Straight from their buffers, and aligned, so that they can be used where they lie."""
+        import polars as pl
         import pyarrow as pa
 
+        table = frame.to_arrow(compat_level=pl.CompatLevel.oldest())  # a view of text would bring its whole buffer
         blob = self._blob_for(table.nbytes)
         blob.append(bytes(-blob.size % ALIGNMENT))
         start, sink = blob.size, _Appender(blob)
         with pa.ipc.new_stream(sink, table.schema) as writer:
             writer.write_table(table)
         sink.flush()
-        return Chunk(blob, start, blob.size - start, sink.digest.intdigest(), NUMBERS, 0, len(table), weight)
+        return Chunk(blob, start, blob.size - start, sink.digest.intdigest(), COLUMNS, 0, len(table), weight)
 
     def write_rows(self, rows: Array, counts: Array) -> tuple[Blob, Array]:
         """An array in one write, as a chunk of each count: their blob, and a table of their other fields.

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
+from . import memos
 from .pool import Actors, Arguments, OneMachine
 
 
@@ -15,8 +16,9 @@ class InProcessPool(OneMachine):
     def map(
         self, title: str, function: Callable[..., Any], tasks: Sequence[Arguments], finished: Callable[[int, Any], None]
     ) -> int:
-        for index, task in enumerate(tasks):
-            finished(index, function(*task))
+        with memos.of_one_stage():
+            for index, task in enumerate(tasks):
+                finished(index, function(*task))
         return 0
 
     def actors(self, make: Callable[..., Any], arguments: Sequence[Arguments]) -> AbstractContextManager[Actors]:

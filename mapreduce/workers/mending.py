@@ -8,6 +8,7 @@ Zaharia and others, "Resilient Distributed Datasets", NSDI 2012.
 
 from __future__ import annotations
 
+import itertools
 import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
@@ -20,6 +21,9 @@ from .channel import Message
 from .pool import MOST_TRIES, Arguments, NodeLost
 from .rounds import Reply
 from .scheduling import Tasks
+from .serving import Stage
+
+_stages = itertools.count()
 
 
 @dataclass(eq=False)
@@ -70,7 +74,7 @@ class MendingPool(ABC):
     def map(
         self, title: str, function: Callable[..., Any], tasks: Sequence[Arguments], finished: Callable[[int, Any], None]
     ) -> int:
-        context, repeats = self._request_context(), self._repeats
+        context, repeats = Stage(next(_stages), self._request_context()), self._repeats
         requests: dict[int, Message] = {}
         made: dict[int, Sequence[Segment]] = {}
 

@@ -17,16 +17,25 @@ import threading
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..errors import Error
 from ..transport.importing import become_worker
 from ..transport.segments import allow_many_files
+from . import memos
 from .channel import Message, receive, send, wait
 from .liveness import start_heartbeat
 
+IDLE_MILLISECONDS = 200  # with no task for this long, a stage is taken to have ended
 _actors: dict[int, Any] = {}
 _discarded: list[Any] = []  # freed after the reply, since unmapping a graph takes a while
+
+
+class Stage(NamedTuple):
+    """What the requests for a stage's tasks begin with."""
+
+    number: int
+    context: Any
 
 
 def serve(descriptor: int, lifeline: int) -> None:
@@ -41,7 +50,10 @@ def serve(descriptor: int, lifeline: int) -> None:
     poller = select.poll()
     poller.register(channel, select.POLLIN)
     with suppress(EOFError, ConnectionError):
-        while wait(poller):
+        while True:
+            if not wait(poller, IDLE_MILLISECONDS if memos.holds_any() else None):
+                memos.enter(None)
+                continue
             reply = answer(receive(channel))
             send(channel, reply)
             del reply  # and with it, its segments
@@ -50,7 +62,8 @@ def serve(descriptor: int, lifeline: int) -> None:
 
 def answer(request: Message) -> Message:
     try:
-        _, function, arguments = request.value()
+        stage, function, arguments = request.value()
+        memos.enter(stage.number if isinstance(stage, Stage) else None)
         if type(function) is tuple:
             function = getattr(_actors[function[0]], function[1])
         return Message.of((True, function(*arguments)))
