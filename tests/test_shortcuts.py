@@ -1,6 +1,9 @@
 """Each quick way through a table gives what the plain way gives."""
 
+import time
 import warnings
+import weakref
+from collections import Counter
 from datetime import date, datetime
 from decimal import Decimal
 from unittest import mock
@@ -14,9 +17,10 @@ from polars.testing import assert_frame_equal
 
 import mapreduce as mr
 from mapreduce.formats import csv_plain, csv_types, delimited
-from mapreduce.operators import sorting
-from mapreduce.planning import sources
+from mapreduce.operators import joining, key_filters, sorting
+from mapreduce.planning import planner, sources
 from mapreduce.shuffle.spills import Spill
+from mapreduce.workers import memos
 
 USUAL = [["1", "-20", "0"], ["0.5", "-1.25", "3"], ["true", "False"], ["x", '"a, b"', '"c""d"'], ["", "7"], [""]]
 ODD = [
@@ -114,7 +118,7 @@ def test_sorting_by_packed_words_is_stable(keys, descending):
 
 
 @pytest.mark.parametrize("rows", [0, 3, 100_000])
-def test_columns_of_a_fixed_width_come_back_from_a_spill(rows):
+def test_flat_columns_come_back_from_a_spill(rows):
     model = pl.DataFrame(
         {
             "small": pl.Series([1, None, 3], dtype=pl.UInt32),
@@ -124,6 +128,8 @@ def test_columns_of_a_fixed_width_come_back_from_a_spill(rows):
                 [datetime(2024, 1, 1), None, datetime(1969, 1, 1)], dtype=pl.Datetime("ns", "Asia/Tokyo")
             ),
             "flag": [True, None, False],
+            "text": ["", None, "longer than a view holds: é"],
+            "byte": pl.Series([-1, 2, None], dtype=pl.Int8),
         }
     )
     frame, spill = model[np.arange(rows + 1) % 3].slice(1), Spill(None)
@@ -140,3 +146,90 @@ def test_a_join_whose_batches_each_reach_a_part_of_the_other_side(how):
     right = pl.DataFrame({"k": [*np.random.default_rng(0).permutation(30_000).tolist(), None]}).with_row_index("v")
     found = mr.from_items(left).join(mr.from_items(right), on="k", how=how).to_polars(workers=0)
     assert_frame_equal(found, left.join(right, "k", how, coalesce=True), check_row_order=False)
+
+
+LOWEST = st.sampled_from([0, 1, 2, 40, -7, 10**12, -(2**63), 2**63 - 61])
+OFFSETS = st.one_of(st.integers(0, 60), st.integers(0, 60), st.none())
+FAR = [-(2**63), -1, 0, 1, 2**63 - 1, None]
+
+
+def near(lowest, offsets, stride=1):
+    return [None if each is None else min(lowest + stride * each, 2**63 - 1) for each in offsets]
+
+
+@settings(max_examples=4 * settings().max_examples)
+@given(
+    LOWEST,
+    st.sampled_from([1, 1, 1000, 2**40]),
+    st.lists(OFFSETS, max_size=40),
+    st.lists(OFFSETS, max_size=40, unique=True) | st.lists(OFFSETS, max_size=40),
+    st.sampled_from(["inner", "left", "semi", "anti", "full"]),
+    st.booleans(),
+)
+def test_a_join_on_integers_is_a_loop_over_pairs(lowest, stride, lefts, rights, how, as_bits):
+    lefts, rights = near(lowest, lefts, stride) + FAR, near(lowest, rights, stride)
+    pairs = [(a, i, j) for i, a in enumerate(lefts) for j, b in enumerate(rights) if a == b and a is not None]
+    lone = [(a, i) for i, a in enumerate(lefts) if a is None or a not in rights]
+    expected = {
+        "inner": pairs,
+        "left": pairs + [(*row, None) for row in lone],
+        "semi": list({row[:2] for row in pairs}),
+        "anti": lone,
+    }
+    expected["full"] = expected["left"] + [(b, None, j) for j, b in enumerate(rights) if b is None or b not in lefts]
+    left, right = (
+        mr.from_items(pl.DataFrame({"k": pl.Series(keys, dtype=pl.Int64)}).with_columns(pl.row_index(name)))
+        for keys, name in ((lefts, "i"), (rights, "j"))
+    )
+    with (
+        mock.patch.object(planner, "WORTH_FILTERING", 0),
+        mock.patch.object(key_filters, "FEWEST_BITS", 0 if as_bits else key_filters.FEWEST_BITS),
+    ):
+        found = left.join(right.filter(pl.col("j") >= 0), "k", how=how).to_polars(workers=0).rows()
+    assert Counter(found) == Counter(expected[how])
+
+
+@given(
+    st.lists(st.tuples(st.integers(-3, 9), st.integers(-(10**6), 10**6) | st.integers(-(2**62), 2**62)), min_size=1),
+    st.booleans(),
+)
+def test_groups_of_keys_in_order_or_not(rows, in_order):
+    rows = [(key, Decimal(number).scaleb(-2), number) for key, number in (sorted(rows) if in_order else rows)]
+    table = mr.from_items(pl.DataFrame(rows, {"k": pl.Int64, "d": pl.Decimal(30, 2), "n": pl.Int64}, orient="row"))
+    found = table.group_by("k").agg(total=mr.sum("d"), rows=mr.count(), low=mr.min("n"), high=mr.max("n"))
+    groups = {key: [row for row in rows if row[0] == key] for key, *_ in rows}
+    assert sorted(found.to_polars(workers=0).rows()) == sorted(
+        (key, sum(row[1] for row in own), len(own), min(own)[2], max(own)[2]) for key, own in groups.items()
+    )
+    assert table.select("k").distinct().to_polars(workers=0)["k"].to_list() == list(groups)
+
+
+def test_a_small_side_is_loaded_once_for_all_tasks(tmp_path):
+    pl.DataFrame({"k": np.random.default_rng(0).integers(0, 10**6, 10**6)}).write_parquet(
+        tmp_path / "a.parquet", row_group_size=50_000
+    )
+    small = mr.from_items(pl.DataFrame({"k": range(0, 10**6, 100), "name": "x"}))
+    joined = mr.read(tmp_path / "a.parquet").join(small, "k", how="left")
+    with mock.patch.object(joining, "_lookup", wraps=joining._lookup) as loads:
+        here = joined.run(workers=0).report.stages[-1]
+    there = joined.run(workers=2).report.stages[-1]
+    assert loads.call_count == 1 < here.tasks and here.rows_in == there.rows_in == 10**6 + here.tasks * 10**4
+
+
+@pytest.mark.parametrize(("room", "makes"), [(10, 1), (9, 3)])
+def test_a_worker_remembers_within_its_room_until_the_stage_has_ended(tmp_path, room, makes):
+    def look(_):
+        def make():
+            mr.increment("makes")
+            (mark := tmp_path / str(time.time_ns())).touch()
+            weakref.finalize(value := np.zeros(10), mark.unlink)
+            return value
+
+        return len(memos.remembered("key", make, len, room))
+
+    for _ in range(2):
+        assert mr.from_items(range(3)).map(look).run(workers=1).report.counters == {"makes": makes}
+    deadline = time.monotonic() + 30
+    while any(tmp_path.iterdir()):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)

@@ -45,7 +45,7 @@ def typed_as(
 
 def blocks(split: Split, layout: Layout, size: int) -> Iterator[Block]:
     for records in whole_records(split, layout.first_line, scanner(layout), size):
-        if records.text if layout.blank_is_null else records.text.strip(b"\r\n"):
+        if records.text if layout.blank_is_null else re.search(rb"[^\r\n]", records.text):
             yield Block(split, layout, records.line, records.text)
 
 

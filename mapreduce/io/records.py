@@ -5,6 +5,7 @@ Tables and edge lists share this. Each brings a `Scan`, since only its parser kn
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -15,7 +16,7 @@ from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 from ..errors import InputError
 from .dialect import BLANKS, GAPS
 from .sources import Source
-from .splits import BLOCK, BYTE_ORDER_MARK, LONGEST_LINE, BadLine, Split, count_lines, cut, cut_at
+from .splits import BLOCK, BYTE_ORDER_MARK, LINE_END, LONGEST_LINE, BadLine, Split, count_lines, cut, cut_at
 
 
 class HasFirstLine(Protocol):
@@ -78,7 +79,8 @@ def whole_records(split: Split, first_line: int, scan: Scan[T], size: int = BLOC
     for block in split.blocks(size):
         position += len(block)
         if line < above:
-            top = b"".join(block.splitlines(keepends=True)[: above - line])
+            ends = [end.end() for end in itertools.islice(LINE_END.finditer(block), above - line)]
+            top = block[: ends[-1]] if len(ends) == above - line else block
             block, line = block[len(top) :], line + count_lines(top)
         block = rest + block
         used, lines, found = scan(block)

@@ -14,6 +14,7 @@ from .sources import Source
 
 LONGEST_LINE = 16 << 20
 BLOCK = 1 << 20  # fits a core's cache along with what is made from it
+CACHED = 1 << 16
 BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 LINE_END = re.compile(rb"\r\n|\r|\n")
 ENCODING_ADVICE = "If it is text in another encoding, name that with --encoding (encoding=), such as cp1252 or utf-16."
@@ -104,7 +105,8 @@ def warn_of_skipped(count: int, first: InputError) -> None:
 
 def count_lines(text: bytes) -> int:
     """How many line ends there are, of any kind."""
-    feeds = int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))  # several times as fast as `count`
+    codes = np.frombuffer(text, np.uint8)  # several times as fast as `count`, if it stays in the cache
+    feeds = sum(int(np.count_nonzero(codes[at : at + CACHED] == ord("\n"))) for at in range(0, len(codes), CACHED))
     return feeds + (b"\r" in text and text.count(b"\r") - text.count(b"\r\n"))
 
 

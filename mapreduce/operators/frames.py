@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 
+import numpy as np
 import polars as pl
 
 from ..shuffle.spills import weigh
+from ..transport.arrays import Array
 from .conversion import convert, nulls
 from .nesting import frame_of
 
@@ -71,6 +73,11 @@ def sliced(frame: pl.DataFrame, size: int) -> Frames:
 
 def in_equal_slices(frame: pl.DataFrame, most_rows: int) -> Frames:
     return frame.iter_slices(-(-len(frame) // -(-len(frame) // most_rows)))
+
+
+def taken(frame: pl.DataFrame, rows: Array) -> pl.DataFrame:
+    """As `frame[rows]`, without its search for negative ones."""
+    return frame[pl.Series(rows.astype(np.uint32, copy=False))]
 
 
 def keep_columns(names: Sequence[str], frames: Frames) -> Frames:

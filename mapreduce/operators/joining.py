@@ -18,7 +18,7 @@ from ..transport.arrays import Array
 from ..workers.memos import remembered
 from . import dense
 from .conversion import convert, without_misfits
-from .frames import Frames, conform, gathered, sliced, take_within
+from .frames import Frames, conform, gathered, sliced, take_within, taken
 from .nesting import OWN, frame_of
 from .partitioning import hash_rows
 from .rewriting import named
@@ -70,6 +70,10 @@ class Lookup:
             self._counts, self._most = Lookup(counts, keys, is_unique=True), counts[OWN].to_numpy().max()
 
     @property
+    def has_index(self) -> bool:
+        return self._index is not None and self._counts is None
+
+    @property
     def size(self) -> int:
         helps = (self._index.rows.nbytes if self._index else 0) + (self._counts.size if self._counts else 0)
         return weigh(self.rows) + helps
@@ -96,7 +100,7 @@ class Lookup:
         if how == "anti":
             return left.filter(pl.Series(found == 0))
         if how != "left" and not found.all():
-            left, found = left[hits := np.flatnonzero(found != 0)], found.take(hits)
+            left, found = taken(left, hits := np.flatnonzero(found != 0)), found.take(hits)
         if not others.width:
             return left
         places = pl.Series(found - 1)
@@ -137,8 +141,9 @@ def probe(join: Joining, right: pl.DataFrame | Lookup, lefts: Frames) -> Frames:
     """Join a stream with a frame."""
     lookup = right if isinstance(right, Lookup) else _lookup(join, right)
     unmatched, how = lookup.rows, {"right": "inner", "full": "left"}.get(join.how, join.how)
-    # Polars builds its hash table for each call, so a call should have enough rows to pay for that.
-    for batch in gathered(lefts, min(max(4 * weigh(lookup.rows), join.budget.batch), join.budget.held)):
+    # Without an index a table is built for each batch, which should have enough rows to pay for that.
+    size = min(max(0 if lookup.has_index else 4 * weigh(lookup.rows), join.budget.batch), join.budget.held)
+    for batch in gathered(lefts, size, rechunk=not lookup.has_index):
         for left in lookup.slices(batch, join.budget.batch // (8 * join.result.width)):
             yield conform(lookup.join(left, how), join.result)
         if join.keeps_right:

@@ -11,7 +11,7 @@ import polars as pl
 from ..execution.budget import Budget
 from ..shuffle.map_output import MapOutput
 from ..shuffle.spills import Spill
-from .frames import Frames, gathered
+from .frames import Frames, gathered, taken
 from .keys import stable_hash
 from .nesting import OWN, frame_of
 from .rewriting import named
@@ -142,6 +142,6 @@ def scatter(partitioner: Partitioner, budget: Budget, spill: Spill, frames: Fram
         if partitioner.count > 1 and len(frame):
             frame, places = partitioner.deal(frame)
             places = places.astype(np.uint8 if partitioner.count <= 256 else np.uint16)  # for a radix sort
-            frame, counts = frame[np.argsort(places, kind="stable")], np.bincount(places)
+            frame, counts = taken(frame, np.argsort(places, kind="stable")), np.bincount(places)
         output.deal(frame, counts)
     return output, partitioner.findings()

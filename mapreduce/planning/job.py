@@ -28,7 +28,8 @@ from ..operators.tabulating import form_of, to_frame
 from ..operators.types import TypeClash
 from ..shuffle.map_output import chunks_by_partition
 from ..shuffle.spills import Batch, Chunk, Spill
-from .flow import Flow, Stored, Task, in_fewer_tasks, in_own_words, reading
+from ..transport.segments import PickledOnce
+from .flow import Flow, Step, Stored, Task, in_fewer_tasks, in_own_words, reading
 
 Sink = Callable[[Spill, Iterator[Batch]], Any]
 SAMPLED_TASKS, SAMPLED_ROWS = 32, 1000
@@ -39,6 +40,17 @@ def _counted(batches: Iterator[Batch]) -> Iterator[Batch]:
     for batch in batches:
         running.metrics.rows_out += len(batch)
         yield batch
+
+
+def _through(steps: PickledOnce[tuple[Step, ...]], batches: Iterator[Batch]) -> Iterator[Batch]:
+    return Task(lambda: batches, steps.value)()
+
+
+def _sharing_steps(tasks: list[Task]) -> list[Task]:
+    """Steps are most of what a task's message holds, and are mostly the same for all."""
+    keys = [tuple(map(id, task.steps)) for task in tasks]
+    shared = {key: (partial(_through, PickledOnce(task.steps)),) for key, task in zip(keys, tasks, strict=True)}
+    return [Task(task.source, shared[key]) for key, task in zip(keys, tasks, strict=True)]
 
 
 def _run_task(
@@ -158,7 +170,7 @@ class Job:
         allowance = self.may_keep // count
         sinks = sink if isinstance(sink, list) else [sink] * count
         common = self.budget.scratch, allowance, self.side_files is not None
-        tasks = [(task, own, *common) for task, own in zip(flow.tasks, sinks, strict=True)]
+        tasks = [(task, own, *common) for task, own in zip(_sharing_steps(flow.tasks), sinks, strict=True)]
         outcomes = run_stage(self.execution, f"stage {self._count}", _run_task, tasks, name, lambda own: take(own[0]))
         self.check_inputs()
         results, measured, sizes = zip(*outcomes, strict=True)

@@ -54,8 +54,10 @@ def _add_pieces(joiner: Joiner, begun: list[int], pieces: list[tuple[Chunk, byte
     """`begun` has the checksums of those that were added from an earlier attempt at this task, before one was lost."""
     if [pages.checksum for pages, _ in pieces[: len(begun)]] != begun:
         raise Damaged("part of the output was lost, and its task now gives other rows")
+    buffer = memoryview(bytearray(max((pages.size for pages, _ in pieces), default=0)))  # which stays in the cache
     for pages, footer in pieces[len(begun) :]:
-        joiner.add(pages.read(in_place=True), footer)
+        pages.read_into(own := buffer[: pages.size])
+        joiner.add(own, footer)
         begun.append(pages.checksum)
     begun.clear()
 

@@ -16,12 +16,14 @@ import threading
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
+from functools import cached_property
+from typing import Any, Generic, TypeVar
 
 import xxhash
 
 from ..errors import Damaged, Error
 
+T = TypeVar("T")
 FEWEST_TO_MAP = PIECE = 1 << 18  # bytes
 MAP_FIXED = 0x10  # which Python's mmap does not offer
 
@@ -166,6 +168,32 @@ def pickled(value: Any) -> tuple[bytes, list[Segment]]:
     outer, transit.segments = transit.segments, []
     try:
         return pickle.dumps(value, pickle.HIGHEST_PROTOCOL), transit.segments
+    finally:
+        transit.segments = outer
+
+
+class PickledOnce(Generic[T]):
+    """For what goes into many messages. It is unpickled anew from each."""
+
+    def __init__(self, value: T) -> None:
+        self.value = value
+
+    @cached_property
+    def _pickled(self) -> tuple[bytes, list[Segment]]:
+        return pickled(self.value)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _arrived, self._pickled
+
+
+def _arrived(data: bytes, segments: list[Segment]) -> PickledOnce[Any]:
+    return PickledOnce(unpickled(data, segments))
+
+
+def unpickled(data: Any, segments: list[Segment]) -> Any:
+    outer, transit.segments = transit.segments, segments
+    try:
+        return pickle.loads(data)
     finally:
         transit.segments = outer
 

@@ -6,7 +6,6 @@ The two ends take turns, so a read never runs into the next message.
 from __future__ import annotations
 
 import os
-import pickle
 import select
 import socket
 import struct
@@ -15,7 +14,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from ..errors import Error
-from ..transport.segments import Segment, pickled, transit
+from ..transport.segments import Segment, pickled, unpickled
 
 HEADER = struct.Struct("QQ")  # the pickle's size, and how many descriptors follow it
 BATCH = 250  # the most descriptors that one system call carries; each batch rides on one byte
@@ -35,11 +34,7 @@ class Message(NamedTuple):
         return cls(*pickled(value))
 
     def value(self) -> Any:
-        outer, transit.segments = transit.segments, self.segments
-        try:
-            return pickle.loads(self.data)
-        finally:
-            transit.segments = outer
+        return unpickled(*self)
 
 
 def wait(poller: select.poll, milliseconds: float | None = None) -> list[tuple[int, int]]:

@@ -10,7 +10,7 @@ import sys
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 from ..errors import Error
@@ -42,10 +42,14 @@ class ProcessPool(MendingPool, OneMachine):
         self.size, self._round = size, partial(_Round, timeout)
 
     def _request_context(self) -> _Context:
+        return self._context
+
+    @cached_property
+    def _context(self) -> _Context:
         return _Context()
 
     def _deal(self, tasks: Tasks) -> None:
-        with self._round() as round_:
+        with self._round(is_eager=False) as round_:  # which would take a core from the tasks
             Schedule(round_, self.size, tasks).run()
 
     @contextmanager
@@ -64,11 +68,12 @@ class ProcessPool(MendingPool, OneMachine):
 class _Round(Round):
     _busy: dict[int, Child]
 
-    def __init__(self, timeout: float) -> None:
+    def __init__(self, timeout: float, is_eager: bool = True) -> None:
         self._timeout = timeout
         self._busy = {}
         self._lost: list[Reply] = []
         self._poller = select.poll()
+        self._wait = partial(wait, self._poller) if is_eager else self._poller.poll
         self._next_look = time.monotonic() + LOOK_EVERY
 
     def __enter__(self) -> Round:
@@ -106,7 +111,7 @@ class _Round(Round):
                     self._lost.append(_loss(worker, error))
         if self._lost:
             return self._lost.pop()
-        for descriptor, _ in wait(self._poller, LOOK_EVERY * 1000):
+        for descriptor, _ in self._wait(LOOK_EVERY * 1000):
             worker = self._busy[descriptor]
             try:
                 message = receive(worker.channel, partial(worker.look, self._timeout))
