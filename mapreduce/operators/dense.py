@@ -97,7 +97,7 @@ class Groups:
 
     def __init__(self, key: str, merges: Sequence[tuple[str, str]], like: pl.Schema, low: int, size: int) -> None:
         self._key, self._merges, self._like, self._low, self.rows = key, dict(merges), like, low, 0
-        self._counts, self._reach = np.zeros(size, np.int64), 0  # no sum is further from zero than that
+        self._counts, self._reach = np.zeros(size, np.uint32), 0  # no sum is further from zero than that
         self._tables: dict[str, Any] = {}  # but for the sums that have had only ones
 
     @classmethod
@@ -126,7 +126,7 @@ class Groups:
         summed = [name for name, how in self._merges.items() if how == "sum" and self._like[name] == pl.Int64]
         ends = {name: _ends(frame, name) for name in summed}
         reach = self._reach + len(frame) * max((abs(end) for own in ends.values() for end in own), default=0)
-        if reach >= 2**63 or any(frame.null_count().row(0)):
+        if reach >= 2**63 or self.rows + len(frame) >= 2**32 or any(frame.null_count().row(0)):
             return False
         columns = {name: frame[name] for name in self._merges if name in self._tables or ends.get(name) != (1, 1)}
         tables = {name: self._table(name) for name in columns}
@@ -136,7 +136,7 @@ class Groups:
             for name, table in tables.items():
                 with np.errstate(all="ignore"):
                     FOLDS[self._merges[name]].at(table, places, columns[name].slice(start, len(chunk)).to_numpy())
-            np.add.at(self._counts, places, 1)
+            np.add.at(self._counts, places, np.uint32(1))
             start += len(chunk)
         self._reach, self.rows = reach, self.rows + len(frame)
         return True
@@ -145,11 +145,18 @@ class Groups:
         if name not in self._tables:
             how, dtype = self._merges[name], self._like[name].to_python()
             is_count = (how, dtype) == ("sum", int)
-            self._tables[name] = self._counts.copy() if is_count else np.full(len(self._counts), STARTS[how], dtype)
+            self._tables[name] = (
+                self._counts.astype(np.int64) if is_count else np.full(len(self._counts), STARTS[how], dtype)
+            )
         return self._tables[name]
 
     def frame(self) -> pl.DataFrame:
         """In order of key."""
         present = np.flatnonzero(self._counts > 0)
-        merged = {name: self._tables.get(name, self._counts)[present] for name in self._merges}
+        merged = {
+            name: self._tables[name].take(present)
+            if name in self._tables
+            else self._counts.take(present).astype(np.int64)
+            for name in self._merges
+        }
         return pl.DataFrame({self._key: present + self._low} | merged)

@@ -46,7 +46,7 @@ def joined(frames: list[pl.DataFrame], rechunk: bool = True) -> pl.DataFrame:
     return whole
 
 
-def take_within(frames: Frames, size: int) -> tuple[pl.DataFrame | None, Frames]:
+def take_within(frames: Frames, size: int, rechunk: bool = True) -> tuple[pl.DataFrame | None, Frames]:
     """The whole stream as one frame if it fits; otherwise None, and the stream from its start."""
     held: list[pl.DataFrame] = []
     for frame in frames:
@@ -54,7 +54,7 @@ def take_within(frames: Frames, size: int) -> tuple[pl.DataFrame | None, Frames]
         size -= weigh(frame)
         if size < 0:
             return None, _then(held, frames)
-    return joined(held), iter(())
+    return joined(held, rechunk), iter(())
 
 
 def _then(first: list[pl.DataFrame], rest: Frames) -> Frames:

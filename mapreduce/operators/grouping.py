@@ -222,7 +222,7 @@ def combine(grouping: Grouping, budget: Budget, frames: Frames) -> Frames:
 
 def merge(grouping: Grouping, budget: Budget, frames: Frames) -> Frames:
     """Reduce completely: by hashing if the groups fit in memory, and otherwise by sorting."""
-    whole, frames = take_within(frames, budget.held)
+    whole, frames = take_within(frames, budget.held, rechunk=False)
     if whole is None:
         whole, frames = take_within(combine(grouping, budget, frames), budget.held)
     if whole is not None:

@@ -108,7 +108,7 @@ def filters_of(
             size = high - own.before + 2 if is_close else size
         bits = np.zeros(size, bool)
         bits[_slots(keys, own, size)] = True
-        count = np.count_nonzero(bits)
+        count = int(np.count_nonzero(bits))
         if own.is_hashed or count <= high - low:
             own = replace(own, bits=spill.write(np.packbits(bits, bitorder="little").tobytes()))
         found.append(own if own.is_hashed else replace(own, share=count / (high - low + 1)))
