@@ -11,11 +11,13 @@ namespace too, and all ends with the command. The command finds these in its env
                       `second-node`, with that node's process id. Remove that file to have the node replaced.
                       `s3/pid` has the S3 server's.
 CLUSTER_NODES asks for another number of nodes than two.
+CLUSTER_AUTOSCALER=1 or 2 instead starts one node, and that version of Ray's autoscaler, which may add two more.
 Each node compiles for itself, unless CLUSTER_CACHE names a folder of compiled code for all of them.
 It exits with 77 if it cannot start, and says why.
 """
 
 import importlib.util
+import json
 import os
 import shutil
 import socket
@@ -91,6 +93,40 @@ def add_node(cluster, folder):
     return cluster.add_node(node_ip_address="127.0.0.1", include_dashboard=False, **options)
 
 
+def start_with_autoscaler(root, version):
+    """Gives the address. Ray's provider for tests starts each node as processes on this machine."""
+    from ray.autoscaler._private.fake_multi_node.node_provider import FAKE_HEAD_NODE_ID as head
+
+    resources = {"CPU": CPUS_ON_A_NODE, "object_store_memory": 300 << 20}
+    provider = "ray.autoscaler._private.fake_multi_node.node_provider.FakeMultiNodeProvider"
+    kinds = {"ray.head.default": 0, "added": 2}
+    config = {
+        "cluster_name": "test",
+        "provider": {"type": "external", "module": provider, "launch_multiple": True, "head_node_id": head}
+        | dict.fromkeys(("use_node_id_as_ip", "disable_node_updaters", "disable_launch_config_check"), True),
+        "available_node_types": {
+            name: {"resources": resources, "node_config": {}, "max_workers": most} for name, most in kinds.items()
+        },
+        "head_node_type": "ray.head.default",
+        "max_workers": 2,
+        "idle_timeout_minutes": 0.1,
+        "upscaling_speed": 1.0,
+        **{key: {} for key in ("auth", "docker", "file_mounts")},
+        **{f"{key}_commands": [] for key in ("initialization", "setup", "head_setup", "worker_setup")},
+        **{key: [] for key in ("head_start_ray_commands", "worker_start_ray_commands", "cluster_synced_files")},
+        **{"file_mounts_sync_continuously": False, "rsync_exclude": [], "rsync_filter": []},
+    }
+    (path := root / "autoscaler.json").write_text(json.dumps(config))
+    os.environ["PREGEL_CACHE_DIR"] = os.environ.get("CLUSTER_CACHE", str(root / "cache"))
+    own = {"RAY_FAKE_CLUSTER": "1", "RAY_enable_autoscaler_v2": str(version - 1), "AUTOSCALER_UPDATE_INTERVAL_S": "1"}
+    own |= dict.fromkeys(("RAY_CLOUD_INSTANCE_ID", "RAY_OVERRIDE_NODE_ID_FOR_TESTING"), head)
+    command = ["ray", "start", "--head", f"--autoscaling-config={path}", "--include-dashboard=false"]
+    command += [f"--num-cpus={CPUS_ON_A_NODE}", f"--object-store-memory={300 << 20}"]
+    for each in (["ray", "get-auth-token", "--generate"], command):
+        subprocess.run(each, env=os.environ | own, check=True, stdout=subprocess.DEVNULL)
+    return "127.0.0.1:6379"
+
+
 def inside(root, command):
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
     for name in ("home", "driver"):
@@ -99,6 +135,9 @@ def inside(root, command):
     for name in [name for name in os.environ if name.startswith(("AWS_", "RAY_")) or name.lower().endswith("_proxy")]:
         del os.environ[name]
     os.environ.update(SETTINGS, HOME=str(root / "home"), RAY_TMPDIR=str(root), CLUSTER_FOLDER=str(root))
+    if version := os.environ.get("CLUSTER_AUTOSCALER"):
+        address = start_with_autoscaler(root, int(version))
+        return subprocess.run(command, env=os.environ | {"RAY_ADDRESS": address}).returncode
     start_s3(root / "s3")
     from ray.cluster_utils import Cluster
 

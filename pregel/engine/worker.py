@@ -17,6 +17,7 @@ from ..checkpoints.parts import Part, Reader, copied, part_name, shared, viewed,
 from ..compiler.errors import Fault, Site, Unsupported
 from ..model.blobs import Blobs
 from ..model.vertex import REMOVE_EDGE
+from ..results import on_nodes
 from ..storage.edges import IN, OUT
 from .compiled import spares
 from .compiled.mode import CompiledMode, describe_fault
@@ -254,11 +255,12 @@ class Worker:
         assert self._mode is not None
         return self._mode.exchange.derived
 
-    def values(self) -> Any:
+    def values(self, to_stay: bool = False) -> Any:
         assert self._mode is not None
         values = self._mode.values()
         if isinstance(values, Blobs):
-            return values.shared(self._job.scratch if 8 * values.size() > self._job.memory // 4 else None)
+            folder = self._job.scratch if 8 * values.size() > self._job.memory // 4 else None
+            return on_nodes.part_of(values, folder) if to_stay else values.shared(folder)
         return SharedArray.of(values) if isinstance(values, np.ndarray) and self._job.buffers else values
 
     def retire(self) -> Worker | None:

@@ -108,7 +108,11 @@ class RichSchema:
         words[:, :2], words[:, 2:].view(self.cls)[:, :columns] = (words.shape[1], columns << 32 | 2), matrix
         return Blobs(words.reshape(-1), np.arange(rows) * words.shape[1])
 
-    def renumbered(self, blobs: Blobs, numbers: Array) -> Blobs:
+    def ids_in(self, blobs: Blobs) -> Array:
+        places = np.concatenate([*self.type.places_of_ids(self.heads(blobs))])
+        return blobs.words.view(np.uint32)[places]
+
+    def renumbered(self, blobs: Blobs, numbers: Any) -> Blobs:
         if not self.has_ids:
             return blobs
         own = Blobs.joined([blobs])

@@ -101,13 +101,22 @@ class Schema:
             array[name] = Schema(scalar).to_array([record[at] for record in objects], position)
         return array
 
-    def renumbered(self, array: Array, numbers: Array) -> Array:
-        """`numbers` has each vertex's new one."""
-        array = np.array(array)
+    @property
+    def has_ids(self) -> bool:
+        return Id in (self.fields or [self.cls])
+
+    def _id_columns(self, array: Array) -> list[Array]:
         names: Any = self.dtype.names or [...]
-        for name, scalar in zip(names, self.fields or [self.cls], strict=True):
-            if scalar is Id:
-                array[name] = numbers[array[name]]
+        return [array[name] for name, scalar in zip(names, self.fields or [self.cls], strict=True) if scalar is Id]
+
+    def ids_in(self, array: Array) -> Array:
+        """The dense numbers, of a type that `has_ids`."""
+        return np.concatenate(self._id_columns(array))
+
+    def renumbered(self, array: Array, numbers: Any) -> Array:
+        """`numbers` has each vertex's new one."""
+        for column in self._id_columns(array := np.array(array)):
+            column[:] = numbers[column]
         return array
 
 

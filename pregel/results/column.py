@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from decimal import Decimal
@@ -12,41 +12,27 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mapreduce.errors import Error, InputError, unknown
-from mapreduce.toolkit.data import Array, SharedArray, any_lost
+from mapreduce.errors import InputError, unknown
+from mapreduce.toolkit.data import Array
 
 from ..model.rich_schema import AnySchema, RichSchema
 from ..model.rich_types import Fields, Vector
 from ..model.schema import Id, Schema
 from ..storage.ids import Ids
+from .on_nodes import OnNodes
 
 if TYPE_CHECKING:
     import polars as pl
 
 
-class ResultLost(Error):
-    pass
-
-
 @dataclass(frozen=True)
-class OnNodes:
-    """Values of a fixed size that are still where the workers made them."""
+class _Ranks:
+    """Stands for an array that has, for each of some sorted numbers, its place among them."""
 
-    array: SharedArray
-    field: str | None = None
+    numbers: Array
 
-    def __getitem__(self, field: str) -> OnNodes:
-        return replace(self, field=field)
-
-    def read(self, first: int, last: int) -> Array:
-        if self.array.backup is None:
-            self.check()
-        values = self.array.read(first, last)
-        return values if self.field is None else values[self.field]
-
-    def check(self) -> None:
-        if self.array.is_remote and any_lost(self.array):
-            raise ResultLost("this result was lost with a node: run again, which with checkpoint= takes no supersteps")
+    def __getitem__(self, numbers: Array) -> Array:
+        return np.searchsorted(self.numbers, numbers)
 
 
 @dataclass(frozen=True)
@@ -66,7 +52,7 @@ class Column:
 
     @cached_property
     def values(self) -> Any:
-        return self.held.read(0, len(self.held.array)) if isinstance(self.held, OnNodes) else self.held
+        return self.held.read(0, len(self.held)) if isinstance(self.held, OnNodes) else self.held
 
     @cached_property
     def missing(self) -> Array | None:
@@ -76,6 +62,15 @@ class Column:
         """One field of a record, under a name of its own."""
         assert isinstance(self.schema, Schema)
         return Column(self.held[field], Schema(self.schema.fields[self.schema.cls._fields.index(field)]), name)
+
+    def part(self, ids: Ids, first: int, last: int) -> tuple[Column, Ids]:
+        """Of one that is on the nodes: some of its values and their vertices, for which it reads no others."""
+        assert self.schema is not None
+        values, named = self.held.read(first, last), ids.part(0, 0)
+        if self.schema.has_ids:
+            positions = np.unique(self.schema.ids_in(values))
+            values, named = self.schema.renumbered(values, _Ranks(positions)), ids.among(positions)
+        return replace(self, held=values, named_ids=named), ids.part(first, last)
 
     def _missing(self, field: str | None) -> Any:
         return self.missing[field] if self.missing is not None and self.missing.dtype.names and field else self.missing
@@ -95,6 +90,11 @@ class Column:
         return dict(zip(keys, self._objects(slice(None), lambda: keys), strict=True))
 
     def top(self, ids: Ids, k: int, by: str | None) -> list[tuple[Any, Any]]:
+        if isinstance(self.held, OnNodes) and "values" not in vars(self):
+            assert self.schema is not None
+            parts = (self.part(ids, *piece) for piece in self.held.pieces())
+            best = (pair for column, own in parts for pair in column.top(own, k, by))
+            return self._largest(best, k, by if hasattr(self.schema.cls, "_fields") else None)
         fields = self.values.dtype.names or () if isinstance(self.schema, Schema) else None
         if isinstance(self.schema, RichSchema):
             if by is not None and by not in (names := getattr(self.schema.cls, "_fields", [self.name])):
@@ -114,14 +114,17 @@ class Column:
         return list(zip(map(ids.__getitem__, best), self._objects(best, lambda: ids), strict=True))
 
     def _top_objects(self, ids: Ids, k: int, by: str | None) -> list[tuple[Any, Any]]:
+        return self._largest((pair for pair in self.to_dict(ids).items() if pair[1] is not None), k, by)
+
+    def _largest(self, pairs: Iterable[tuple[Any, Any]], k: int, by: str | None) -> list[tuple[Any, Any]]:
         def rank(pair: tuple[Any, Any]) -> tuple[bool, Any]:
             key = getattr(pair[1], by) if by else pair[1]
-            if self.missing is not None:  # a record, whose first field decides
+            if self.nulls is not None:  # a record, whose first field decides
                 key = key[0]
             return bool(key is not None and key == key), key if key is not None else 0
 
         try:
-            return heapq.nlargest(k, (pair for pair in self.to_dict(ids).items() if pair[1] is not None), rank)
+            return heapq.nlargest(k, pairs, rank)
         except (TypeError, ValueError, AttributeError) as error:
             raise InputError(f"the values cannot be ranked: {error}") from None
 
@@ -131,8 +134,7 @@ class Column:
         keys = ids.series()
         if self.schema is None:
             return pl.DataFrame([keys, _series_of_objects(self.name, self.values)])
-        has_ids = isinstance(self.schema, RichSchema) or Id in (self.schema.fields or [self.schema.cls])
-        named = self.named_ids.series() if has_ids and self.named_ids else keys
+        named = self.named_ids.series() if self.schema.has_ids and self.named_ids is not None else keys
 
         if isinstance(self.schema, RichSchema):
             declared, array = self.schema.type, self.schema.type.arrow(self.schema.heads(self.values), named.to_arrow())

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -19,14 +18,13 @@ from mapreduce.toolkit.tables import Dataset, Flow, Ready, Task
 
 from ..storage.ids import Ids
 from ..storage.partitioned_graph import PartitionedGraph
-from .column import Column, OnNodes, ResultLost
-
-ROWS_IN_A_TASK = 1 << 20  # whatever the partitions, so that a job's result does not depend on them
+from .column import Column
+from .on_nodes import OnNodes, ResultLost
 
 
 def _read(column: Column, ids: Ids, first: int, last: int) -> Iterator[pl.DataFrame]:
     running.metrics.rows_in += last - first
-    yield replace(column, held=column.held.read(first, last), named_ids=ids).to_polars(ids.part(first, last))
+    yield Column.to_polars(*column.part(ids, first, last))
 
 
 def _backup(column: Column, graph: PartitionedGraph) -> tuple[Column, Ids] | None:
@@ -51,10 +49,9 @@ def write_parts(column: Column, graph: PartitionedGraph, path: PathLike) -> None
 
 def _dataset(column: Column, ids: Ids, graph: PartitionedGraph, cluster: str | None) -> Dataset:
     held: OnNodes = column.held
-    column, total = replace(column), len(held.array)  # without any values that the driver has fetched
-    ranges = itertools.pairwise([*range(0, total, ROWS_IN_A_TASK), total])
-    tasks = [Task(partial(_read, column, ids, first, last)) for first, last in ranges]
-    empty = replace(column, held=held.read(0, 0)).to_polars(ids.part(0, 0))
+    column = replace(column)  # without any values that the driver has fetched
+    tasks = [Task(partial(_read, column, ids, *piece)) for piece in held.pieces()]
+    empty = Column.to_polars(*column.part(ids, 0, 0))
 
     def restore() -> None:
         held.check()
@@ -64,5 +61,5 @@ def _dataset(column: Column, ids: Ids, graph: PartitionedGraph, cluster: str | N
         pieces = [xxhash.xxh3_128_hexdigest(piece.tobytes()) for piece in held.array.pieces()]
         return str((pieces, held.field, empty.schema, column.none, graph.digest()))
 
-    flow = Flow(tasks, 8 * empty.width * total, "a run's result", True, empty, repeatable=True)
+    flow = Flow(tasks, 8 * len(held) + held.nbytes, "a run's result", True, empty, repeatable=True)
     return Dataset(Ready(flow, tuple(graph.inputs), None, cluster, restore if cluster else None, digest))

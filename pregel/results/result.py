@@ -17,7 +17,8 @@ from mapreduce.toolkit.imports import require
 from ..display.notebooks import html_table
 from ..graph.public import Graph, data_of
 from ..model.schema import Id, Schema
-from .column import Column, OnNodes
+from .column import Column
+from .on_nodes import OnNodes
 from .statistics import Cost, Superstep
 from .trace import Trace
 
@@ -405,5 +406,7 @@ def preview(result: Result) -> tuple[list[str], list[Any], str]:
     remark = f"The {'top' if ranked else 'first'} {ROWS_SHOWN} of {total:,}" if total > ROWS_SHOWN else ""
     if ranked:
         return ["id", column.name], result.top(ROWS_SHOWN), remark
-    head = table_of(result).head(ROWS_SHOWN)
+    whole = column, result._data.ids
+    is_afar = isinstance(column.held, OnNodes)
+    head = Column.to_storable(*(column.part(whole[1], 0, ROWS_SHOWN) if is_afar else whole)).head(ROWS_SHOWN)
     return head.columns, head.rows(), remark

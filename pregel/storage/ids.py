@@ -112,10 +112,19 @@ class Ids:
 
     def at_each(self, positions: Array) -> Iterator[Any]:
         """They must be in order. It holds only a piece of the list at a time."""
-        for own in np.split(positions, np.flatnonzero(np.diff(positions // IDS_IN_A_PIECE)) + 1):
-            if len(own):
-                piece = self.part(int(own[0]), int(own[-1]) + 1).to_list()
-                yield from map(piece.__getitem__, (own - own[0]).tolist())
+        for piece, places in self._pieces_with(positions):
+            yield from map(piece.to_list().__getitem__, places.tolist())
+
+    def among(self, positions: Array) -> Ids:
+        """As `at_each`, but as a list."""
+        import polars as pl
+
+        found = [piece.series().gather(places) for piece, places in self._pieces_with(positions)]
+        return Ids.of_series(pl.concat(found)) if found else self.part(0, 0)
+
+    def _pieces_with(self, positions: Array) -> Iterator[tuple[Ids, Array]]:
+        for own in filter(len, np.split(positions, np.flatnonzero(np.diff(positions // IDS_IN_A_PIECE)) + 1)):
+            yield self.part(int(own[0]), int(own[-1]) + 1), own - own[0]
 
     def arrays(self) -> list[SharedArray]:
         return [self._numbers] if self._text is None else [self._numbers, self._text]

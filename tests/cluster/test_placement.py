@@ -70,7 +70,7 @@ def test_a_list_crosses_only_to_a_node_that_receives_it(workers, memory, mode):
 @pytest.mark.parametrize("prefix", ["", "vé"])
 def test_the_ids_and_the_result_of_a_large_graph_stay_on_the_nodes(edges, tmp_path, monkeypatch, prefix):
     monkeypatch.setattr("pregel.storage.ids.MOST_FOR_THE_DRIVER", 1000)
-    monkeypatch.setattr("pregel.results.datasets.ROWS_IN_A_TASK", 9000)
+    monkeypatch.setattr("pregel.results.on_nodes.ROWS_IN_A_PIECE", 9000)
     (path := tmp_path / "edges.txt").write_text(re.sub(r"\d+", rf"{prefix}\g<0>", edges.read_text()))
     graph, local = pregel.read(path, cluster="auto", workers=3), pregel.read(path)
     for algorithm in (pagerank, connected_components, partial(pregel.algorithms.bfs, source=local.ids[7])):

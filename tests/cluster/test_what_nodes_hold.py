@@ -2,13 +2,18 @@
 
 import math
 import re
+from datetime import date
+from typing import NamedTuple
 
 import numpy as np
 import pytest
 
+import mapreduce as mr
 import pregel
 from mapreduce.errors import Damaged
 from pregel.engine.protocol import MessageBuffers
+from pregel.graph.public import data_of
+from pregel.results.result import preview
 
 ON = {"cluster": "auto", "workers": 3}
 
@@ -92,3 +97,49 @@ def test_components_of_a_large_graph_need_no_groups(edges, tmp_path, monkeypatch
     assert len(result.steps) > len(expected.steps)
     assert not has_copied_the_ids()
     assert result.to_dict() == expected.to_dict()
+
+
+class Seen(NamedTuple):
+    score: float
+    senders: list[pregel.Id]
+    others: set[pregel.Id]
+    best: pregel.Id | None
+    note: str
+    day: date = date(2024, 2, 29)
+
+
+@pregel.program(value=Seen, message=pregel.Id)
+def remembers(v, messages):
+    senders = [sender for sender in messages]  # noqa: C416
+    score = math.nan if len(senders) == 3 else float(len(senders) % 5)
+    v.value = Seen(score, senders, set(senders), max(senders) if senders else None, v.value.note, v.value.day)
+    v.send_to_neighbors(v.id)
+
+
+def rich_results(graph, mode):
+    yield pregel.run(remembers, graph, max_supersteps=2, mode=mode), "score"
+    yield pregel.algorithms.random_walks(graph, length=3, mode=mode), None
+    yield pregel.algorithms.connected_components(graph, mode=mode), None
+
+
+@pytest.mark.parametrize(("prefix", "mode"), [("", "python"), ("vé", "compiled")])
+def test_a_result_of_lists_and_ids_is_written_and_ranked_in_pieces(edges, tmp_path, monkeypatch, prefix, mode):
+    monkeypatch.setattr("pregel.storage.ids.MOST_FOR_THE_DRIVER", 1000)
+    monkeypatch.setattr("pregel.results.on_nodes.BYTES_IN_A_PIECE", 100_000 if prefix else 1 << 20)
+    some = "".join(edges.read_text().splitlines(keepends=True)[:40_000])
+    (path := tmp_path / "edges.txt").write_text(re.sub(r"\d+", rf"{prefix}\g<0>", some))
+    graph, local = pregel.read(path, **ON), pregel.read(path)
+    for (result, by), (expected, _) in zip(rich_results(graph, mode), rich_results(local, mode), strict=True):
+        result.write(tmp_path / "parts")
+        assert mr.read(tmp_path / "parts").to_polars().equals(expected.to_polars())
+        assert repr(preview(result)) == repr(preview(expected))
+        assert [id for id, _ in result.top(50, by)] == [id for id, _ in expected.top(50, by)]
+        assert "values" not in vars(result._column)
+        assert all(array.as_joined._copy is None for array in data_of(graph).ids.arrays())
+    assert result.to_dict() == expected.to_dict()
+
+
+def test_vectors_that_stay_on_the_nodes_come_as_a_matrix(edges, monkeypatch):
+    monkeypatch.setattr("pregel.storage.ids.MOST_FOR_THE_DRIVER", 1000)
+    there, here = (pregel.algorithms.embeddings(pregel.read(edges, **where), 4) for where in (ON, {}))
+    assert "values" not in vars(there._column) and there.to_numpy().tobytes() == here.to_numpy().tobytes()

@@ -8,8 +8,8 @@ import threading
 import time
 import weakref
 from collections import deque
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
@@ -208,6 +208,17 @@ class Membership:
         self._closed = False
         atexit.register(self._close)  # which comes before Ray's own
         threading.Thread(target=self._tidy_often, daemon=True).start()
+
+    @contextmanager
+    def holding(self) -> Iterator[None]:
+        """Within this, idle actors are kept."""
+        with self.lock:
+            self.holds += 1
+        try:
+            yield
+        finally:
+            with self.lock:
+                self.holds, self.last_use = self.holds - 1, time.monotonic()
 
     def nodes(self) -> list[Node]:
         """Those to use now, in a steady order."""

@@ -64,7 +64,8 @@ class ClusterPool(MendingPool):
         self._membership.timeout = timeout
         nodes, lost = self._membership.nodes(), [node for node, _ in self._membership.lost.values()]
         if size is not None and size > sum(node.free for node in nodes) + sum(node.cpus for node in lost):
-            wait_for_cpus(size - sum(worker.cpus for worker in self._membership.workers))
+            with self._membership.holding():  # or its idle workers would end, and their CPUs pass for new ones
+                wait_for_cpus(size - sum(worker.cpus for worker in self._membership.workers))
             nodes = self._membership.nodes()
         cpus = sum({node.id: node.cpus for node in (*nodes, *lost)}.values())  # a loss must not end a program
         if size is not None and size > cpus:
@@ -162,19 +163,18 @@ class ClusterPool(MendingPool):
     @contextmanager
     def actors(self, make: Callable[..., Any], arguments: Sequence[Arguments]) -> Iterator[Actors]:
         membership, token = self._membership, next(_tokens)
-        with membership.lock:
-            stores = membership.open(self._placement)
-            workers = membership.acquire(stores, ())
-            membership.holds += 1
-        try:
-            requests = [Message.of((None, serving.create, (token, make, each))) for each in arguments]
-            self._round(stores).ask_each(workers, requests)
-            yield RemoteActors(workers, token, lambda: self._round(stores))
-        finally:
-            with membership.lock, suppress(Error):
-                membership.holds -= 1
-                alive = [worker for worker in workers if worker in membership.workers]
-                self._round([]).ask_each(alive, [Message.of((None, serving.discard, (token,)))] * len(alive))
+        with membership.holding():
+            with membership.lock:
+                stores = membership.open(self._placement)
+                workers = membership.acquire(stores, ())
+            try:
+                requests = [Message.of((None, serving.create, (token, make, each))) for each in arguments]
+                self._round(stores).ask_each(workers, requests)
+                yield RemoteActors(workers, token, lambda: self._round(stores))
+            finally:
+                with membership.lock, suppress(Error):
+                    alive = [worker for worker in workers if worker in membership.workers]
+                    self._round([]).ask_each(alive, [Message.of((None, serving.discard, (token,)))] * len(alive))
 
 
 def _homes(tasks: Tasks) -> dict[int, Any]:

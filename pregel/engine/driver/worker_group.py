@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from datetime import datetime
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -21,8 +22,9 @@ from mapreduce.toolkit.running import Actors, WorkerLost, usable_memory
 from ...compiler.errors import Site
 from ...model.blobs import Blobs
 from ...model.program import Definition
-from ...model.rich_schema import RichSchema
-from ...results.column import Column, OnNodes
+from ...model.rich_schema import AnySchema, RichSchema
+from ...results.column import Column
+from ...results.on_nodes import BlobsOnNodes, OnNodes
 from ...results.statistics import DROPPED
 from ...results.trace import Visit
 from ...storage import groups
@@ -316,8 +318,15 @@ class WorkerGroup:
                 part.derived.update((key, segment) for key, segment in made.items() if segment.folder is None)
 
     def _values(self) -> Column:
-        topology, schema, parts = self._run.history.topology, self._run.definition.value, self.actors.call("values")
+        topology, schema = self._run.history.topology, self._run.definition.value
         kept = topology.kept() if len(topology.removed) else None
+        stays = self.is_spread and kept is None and topology.graph.ids.stay_on_nodes and _has_fixed_columns(schema)
+        parts = self.actors.call("values", stays)
+        if stays:
+            array = SharedArray.joined(parts).back_up(self._run.plan.scratch, usable_memory())
+            if not isinstance(schema, RichSchema):
+                return Column(OnNodes(array), schema)
+            return Column(BlobsOnNodes(array, None, self.bounds, [0, *itertools.accumulate(map(len, parts))]), schema)
         if schema is None:
             objects = [value for part in parts for value in unpack(part)]
             return Column(objects if kept is None else [objects[at] for at in kept.tolist()], None)
@@ -328,12 +337,17 @@ class WorkerGroup:
             return (
                 Column(values, schema) if kept is None else Column(values[kept], schema, named_ids=topology.graph.ids)
             )
-        if self.is_spread and kept is None and topology.graph.ids.stay_on_nodes:
-            return Column(OnNodes(SharedArray.joined(parts).back_up(self._run.plan.scratch, usable_memory())), schema)
         values = np.empty(self.bounds[-1], schema.dtype) if self._buffers else parts[0].copy()
         for part, (first, last) in zip(parts if self._buffers else (), itertools.pairwise(self.bounds), strict=False):
             part.read_into(0, values[first:last])
         return Column(values, schema) if kept is None else Column(values[kept], schema, named_ids=topology.graph.ids)
+
+
+def _has_fixed_columns(schema: AnySchema | None) -> bool:
+    """As a table. The types of objects, and whether times have a zone, take a look at all the values."""
+    if isinstance(schema, RichSchema):
+        return all(part.cls is not datetime for part in schema.type.within())
+    return schema is not None
 
 
 def _cannot_compile(definition: Definition, site: Site, consequence: str = "") -> str:
