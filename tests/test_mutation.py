@@ -5,6 +5,7 @@ import signal
 from collections import Counter, defaultdict
 from types import SimpleNamespace
 from typing import NamedTuple
+from unittest import mock
 
 import numpy as np
 import polars as pl
@@ -16,6 +17,8 @@ from strategies import graphs
 
 import pregel
 from mapreduce.workers import children
+from pregel.engine import edge_requests
+from pregel.engine.driver import mutation
 from pregel.engine.messaging import bands
 
 
@@ -97,6 +100,10 @@ def outcome(result):
     return result.to_dict(), Counter(result.graph.edges().to_polars().rows()), [step.dropped for step in result.steps]
 
 
+def resolved_by(whom):
+    return mock.patch.object(edge_requests, "MOST_FOR_THE_DRIVER", {"driver": 10**6, "workers": -1}[whom])
+
+
 @pytest.mark.parametrize("how", ["compiled", "python", "untyped"])
 @settings(max_examples=20)
 @given(graphs().filter(lambda drawn: isinstance(drawn[0][0], int)), st.integers(0, 10), st.sampled_from([0, 3]))
@@ -105,19 +112,25 @@ def test_against_the_rules(how, drawn, salt, workers):
     graph = pregel.Graph.from_edges(edges, directed=directed, vertices=ids)
     before, program = graph.edges().to_polars(), pregel.program(value=None if how == "untyped" else Cell)(churn)
     options = {"values": {id: Cell(0, id) for id in ids}} if how == "untyped" else {"mode": how}
-    result = pregel.run(program, graph, params={"salt": salt}, max_supersteps=6, workers=workers, **options)
-    assert outcome(result) == by_the_rules(ids, edges, directed, salt, 6)
+    for whom in ("driver", "workers"):
+        with resolved_by(whom):
+            result = pregel.run(program, graph, params={"salt": salt}, max_supersteps=6, workers=workers, **options)
+        assert outcome(result) == by_the_rules(ids, edges, directed, salt, 6)
     assert graph.ids == ids and graph.edges().to_polars().equals(before)
     assert how == "untyped" or result.to_polars().rows() == [(id, *cell) for id, cell in result.to_dict().items()]
 
 
+@pytest.mark.parametrize("whom", ["driver", "workers"])
 @pytest.mark.parametrize("directed", [True, False])
-def test_edits_in_place_against_the_rules(mode, directed):
+def test_edits_in_place_against_the_rules(mode, directed, whom):
     program = pregel.program(value=Cell)(churn_edges)
     for salt in range(6):
         ids, ends = list(range(30)), np.random.default_rng(salt).integers(0, 30, (90, 2)).tolist()
         graph = pregel.Graph.from_edges(ends, directed=directed, vertices=ids)
-        result = pregel.run(program, graph, params={"salt": salt}, max_supersteps=9, mode=mode, workers=salt % 2 * 2)
+        with resolved_by(whom):
+            result = pregel.run(
+                program, graph, params={"salt": salt}, max_supersteps=9, mode=mode, workers=salt % 2 * 3
+            )
         assert outcome(result) == by_the_rules(ids, [(a, b, 1.0) for a, b in ends], directed, salt, 9, churn_edges)
 
 
@@ -156,6 +169,34 @@ def test_text_ids_and_many_requests(mode):
     result = pregel.run(hub, pregel.read("sample:les_miserables", directed=True), mode=mode, workers=2)
     assert result.to_dict()["centre"] == "Anzelma" and [step.active for step in result.steps] == [77, 1]
     assert result.graph.edges().to_polars()["target"].to_list() == ["centre"] * 77
+
+
+@pytest.mark.also_on_cluster
+@pytest.mark.parametrize("weight", [1.0, 0.5])  # a first weight builds the graph anew
+def test_many_changes_to_edges_stay_out_of_the_driver(weight):
+    @pregel.program(value=int)
+    def turns(v, messages, weight, absent):
+        if v.superstep == 0:
+            for edge in v.out_edges:
+                if edge.target > v.id:
+                    v.remove_edge(edge.target)
+                    v.add_edge(edge.target // 2 if v.id < absent else -v.id, weight)
+            if v.id % 1000 == 999:
+                v.remove_vertex(v.id)
+        v.value = v.num_edges + v.in_degree
+
+    ends = np.random.default_rng(0).integers(0, 20_000, (300_000, 2)).tolist()
+    graph, options = pregel.Graph.from_edges(ends), {"workers": 2, "max_supersteps": 2}
+    with mock.patch.object(mutation, "of_vertices", wraps=mutation.of_vertices) as resolving:
+        result = pregel.run(turns, graph, params={"weight": weight, "absent": 10**6}, **options)
+    assert sum(len(own.places) for call in resolving.call_args_list for own in call.args[1]) == 20
+    edges = [(a, b // 2, weight) if b > a else (a, b, 1.0) for a, b in ends]
+    edges = [edge for edge in edges if 999 not in (edge[0] % 1000, edge[1] % 1000)]
+    assert Counter(result.graph.edges().to_polars().rows()) == Counter(edges)
+    degrees = Counter(edge[1] for edge in edges)
+    assert result.to_dict() == {id: len(edges) + degrees[id] for id in range(20_000) if id % 1000 != 999}
+    with pytest.raises(pregel.ProgramError, match="vertex 500, superstep 0\nadd_edge: no vertex has the id -500"):
+        pregel.run(turns, graph, params={"weight": weight, "absent": 500}, **options)
 
 
 @pytest.mark.parametrize(

@@ -159,12 +159,23 @@ class Located(NamedTuple):
     requests: Requests
     places: Array  # of the id that it names, or -1
     copies: Array  # of the edge that it removes
+    is_whole: bool = True  # or else it has kept those about edges
+
+
+class VertexChange(NamedTuple):
+    """What a superstep's requests do to the vertices. Lists of them are in order."""
+
+    ids: Ids  # of the changed graph
+    renumbering: Array | None  # each old vertex's new number, if any vertex is added
+    gone_before: Array  # by their old numbers
+    removed: Array  # in this superstep, likewise
+    gone: Array  # by now, by their new numbers
 
 
 class DueEdits(NamedTuple):
     """With the graph as it will be, once the workers have made them."""
 
-    edits: Edits
+    edits: Edits | None  # unless each worker has its own already
     removed: Array  # the vertices that go with them
     num_vertices: int
     num_edges: int

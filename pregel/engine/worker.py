@@ -19,11 +19,13 @@ from ..model.blobs import Blobs
 from ..model.vertex import REMOVE_EDGE
 from ..results import on_nodes
 from ..storage.edges import IN, OUT
+from . import edge_requests
 from .compiled import spares
 from .compiled.mode import CompiledMode, describe_fault
+from .edge_requests import NO_EDITS, Extent, Routed, SharedEdits
 from .editing import Edited, EditedEdges
 from .messaging.superstep import BYTES, DUE, HAS_MERGES, HAS_REQUESTS, NANOSECONDS, ROWS, SUPERSTEP
-from .protocol import Assignment, DueEdits, Located, Outcome, Parameters
+from .protocol import Assignment, DueEdits, Located, Outcome, Parameters, VertexChange
 from .python.mode import PythonMode, at_vertex
 
 
@@ -58,6 +60,8 @@ class Worker:
                 array.as_joined.home = home
         self._mode: CompiledMode | PythonMode | None = None
         self._edited: EditedEdges | None = None
+        self._asked: Located | None = None  # in the last superstep
+        self._edits = NO_EDITS  # that come of many such requests: first of its own, and then those of its edges
 
     def take_spare(self) -> Segment | None:
         """Gives the table of reports, by which the driver sees whether all have theirs from one run."""
@@ -115,7 +119,8 @@ class Worker:
         if not self._run(first, stop):
             return None, None
         state, window = exchange.state, exchange.window.tolist() if exchange.schedule else None
-        requests = self._requests() if state[HAS_REQUESTS] else None
+        self._asked = self._requests() if state[HAS_REQUESTS] else None
+        requests = self._asked and edge_requests.for_the_driver(self._asked)
         if self._job.worker:
             return None, requests
         rows, flags = exchange.history[: state[ROWS]].copy(), (bool(state[DUE]), bool(state[HAS_MERGES]))
@@ -213,10 +218,29 @@ class Worker:
     def incident_edges(self, vertices: Array) -> Array:
         return self._editable().incident(self._job.partition.own(vertices))
 
+    def resolve(self, change: VertexChange, superstep: int) -> Extent:
+        job, asked, self._asked = self._job, self._asked, None
+        common = change, job.ids, job.directed, job.program.get().name, superstep
+        self._edits = edge_requests.resolved(asked, *common) if asked else NO_EDITS
+        return edge_requests.extent_of(self._edits)
+
+    def share_edits(self) -> SharedEdits:
+        return edge_requests.shared(self._edits, self._job.directed, self._job.folder)
+
+    def route(self, removed: Array) -> Routed:
+        cut = np.concatenate([self._edits.cut, self.incident_edges(removed)], axis=1)
+        return edge_requests.routed(self._edits._replace(cut=cut), self._job.bounds, self._job.folder)
+
+    def take_edits(self, parts: list[Routed]) -> int:
+        """Gives how many edges are cut, of those whose lower end it has."""
+        self._edits = edge_requests.received(parts, self._job.worker, self._job.directed)
+        sources, targets, copies = self._edits.cut
+        return int(copies[np.minimum(sources, targets) >= self._job.partition.first].sum())
+
     def _edit(self, due: DueEdits) -> None:
         assert self._mode is not None
         job, edited = self._job, self._editable()
-        done, gone = edited.apply(due.edits), job.removed
+        done, gone, self._edits = edited.apply(due.edits or self._edits), job.removed, NO_EDITS
         gone = np.union1d(gone, job.partition.own(due.removed)) if len(due.removed) else gone
         self._job = replace(job, removed=gone, num_vertices=due.num_vertices, num_edges=due.num_edges)
         self._mode.exchange.follow_edits(self._job, {way: edited.edges(way) for way in (OUT, IN)}, done)

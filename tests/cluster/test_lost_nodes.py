@@ -14,6 +14,7 @@ from test_recovery import outcome, walking
 import mapreduce as mr
 import pregel
 from mapreduce.workers.cluster import pool
+from mapreduce.workers.rounds import RemoteActors
 from pregel.engine.driver.worker_group import WorkerGroup
 from pregel.loading.build import numbering
 
@@ -184,3 +185,23 @@ def test_during_a_checkpoint(edges, second_node, monkeypatch):
     result = pregel.algorithms.pagerank(pregel.read(edges, **ON), iterations=6, checkpoint_every=2)
     assert result.to_dict() == pregel.algorithms.pagerank(pregel.read(edges), iterations=6).to_dict()
     assert result.recoveries == 1
+
+
+@pytest.mark.parametrize(("weight", "call"), [(1.0, "route"), (0.5, "share_edits")])
+def test_while_the_workers_hand_on_their_changes(edges, second_node, monkeypatch, weight, call):
+    @pregel.program(value=int)
+    def doubles(v, messages, weight):
+        for edge in v.out_edges:
+            v.add_edge(edge.target, weight)
+        v.vote_to_halt()
+
+    def striking(actors, method, *arguments, **options):
+        replies = asks(actors, method, *arguments, **options)
+        if method == call and not struck:
+            struck.append(second_node.signal(signal.SIGKILL))
+        return replies
+
+    asks, struck = RemoteActors.call, []
+    monkeypatch.setattr(RemoteActors, "call", striking)
+    there, here = (pregel.run(doubles, pregel.read(edges, **on), params={"weight": weight}) for on in (ON, {}))
+    assert there.recoveries and there.graph.edges().to_polars().equals(here.graph.edges().to_polars())

@@ -8,23 +8,24 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
-from typing import Any, NamedTuple
+from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 
-from mapreduce.errors import InputError, ProgramError, brief
+from mapreduce.errors import InputError, ProgramError
 from mapreduce.toolkit.data import Array, SharedArray, unpack
-from mapreduce.toolkit.running import Execution, recomputing
+from mapreduce.toolkit.running import Execution, WorkerLost, recomputing
 
 from ...loading.build.batches import EdgeBatch, Policy
 from ...loading.build.deriving import derive
 from ...model.program import Definition
-from ...model.vertex import ADD_EDGE, ADD_VERTEX, REMOVE_EDGE, REMOVE_VERTEX
+from ...model.vertex import ADD_VERTEX, REMOVE_VERTEX
 from ...storage.ids import Ids
 from ...storage.partitioned_graph import PartitionedGraph
+from ..edge_requests import Extent, SharedEdits, keys_of
 from ..editing import Edited
-from ..protocol import Edits, Located, Requests
+from ..protocol import Located, VertexChange
 from .starting_values import Starting, typed_values
 
 NONE = np.empty(0, np.int64)
@@ -47,7 +48,8 @@ class Topology:
     def without_removed(self, plan: Execution) -> PartitionedGraph:
         if not len(self.removed):
             return self.graph
-        return _rebuilt(self.graph, Ids.of_series(self.graph.ids.series().gather(self.kept())), NONE, NONE, [], plan)
+        ids = Ids.of_series(self.graph.ids.series().gather(self.kept()))
+        return recomputing(lambda: _rebuilt(self.graph, ids, _Keys([]), NONE, [], plan), self.graph.restore)
 
     def kept(self) -> Array:
         return np.delete(np.arange(self.graph.num_vertices), self.removed)
@@ -76,96 +78,80 @@ class Topology:
 
 
 class Change(NamedTuple):
-    ids: Ids  # of the changed graph
-    renumbering: Array | None  # each old vertex's new number, if any vertex is added
-    removed: Array  # in this superstep, by their old numbers
-    gone: Array  # by now, by their new numbers
-    edits: Edits  # whose cuts have old numbers, and whose additions have new ones
+    vertices: VertexChange
     added: Starting
 
-    def fits_in_place(self, graph: PartitionedGraph, program: Definition) -> bool:
-        weights = self.edits.weights
+    def is_none(self, edges: Sequence[Extent]) -> bool:
+        return not (len(self.vertices.removed) or self.added or any(each.cuts or each.additions for each in edges))
+
+    def fits_in_place(self, edges: Sequence[Extent], graph: PartitionedGraph, program: Definition) -> bool:
         has_columns = all(each.has_nulls for each in graph.edge_attributes)
-        has_columns = has_columns and (graph.description.weighted or bool((weights == 1).all()))
-        return self.renumbering is None and not program.lists_whole_graph and (has_columns or not len(weights))
+        has_columns = has_columns and (graph.description.weighted or not any(each.has_weights for each in edges))
+        has_room = has_columns or not any(each.additions for each in edges)
+        return self.vertices.renumbering is None and not program.lists_whole_graph and has_room
 
-    def rebuilt(self, graph: PartitionedGraph, plan: Execution) -> Topology:
-        cut, added, weights = self.edits
-        ends = SharedArray.of(added.T.astype(np.uint32).ravel())
-        batch = EdgeBatch(self.ids, ends, SharedArray.of(weights) if (weights != 1).any() else None)
-        keys = np.sort(_keys(cut[0], cut[1], graph.directed))
-        return Topology(_rebuilt(graph, self.ids, keys, self.removed, [batch], plan), self.gone)
+    def rebuilt(self, edges: Sequence[SharedEdits], graph: PartitionedGraph, plan: Execution) -> Topology:
+        ids, _, _, removed, gone = self.vertices
+        batches = [EdgeBatch(ids, each.ends, each.weights) for each in edges]
 
+        def build() -> PartitionedGraph:
+            try:
+                return _rebuilt(graph, ids, _Keys([each.cut for each in edges]), removed, batches, plan)
+            except WorkerLost as loss:  # of a node, with workers of the run: only the run itself can recover
+                raise WorkerLost(*loss.args) from None
 
-def _keys(sources: Array, targets: Array, directed: bool) -> Array:
-    ends = (sources, targets) if directed else (np.minimum(sources, targets), np.maximum(sources, targets))
-    return ends[0].astype(np.int64) << 32 | ends[1]
-
-
-def distinct(ends: Array, directed: bool) -> Array:
-    """Of rows whose first two are sources and targets."""
-    return ends[:, np.unique(_keys(ends[0], ends[1], directed), return_index=True)[1]]
+        return Topology(recomputing(build), gone)
 
 
-def _surviving(directed: bool, cut: Array, removed: Array, edges: list[Array]) -> list[Array]:
+@dataclass
+class _Keys:
+    """Of the edges that are cut. Only a task reads them."""
+
+    parts: list[SharedArray]
+
+    @cached_property
+    def in_order(self) -> Array:
+        return np.sort(np.concatenate([NONE, *(part.read(0, len(part)) for part in self.parts)]))
+
+
+def _surviving(directed: bool, cut: _Keys, removed: Array, edges: list[Array]) -> list[Array]:
     lost = np.isin(edges[0], removed) | np.isin(edges[1], removed)
-    if len(cut):
-        keys = _keys(edges[0], edges[1], directed)
-        lost |= cut[np.searchsorted(cut[:-1], keys)] == keys
+    if len(cut.in_order):
+        keys = keys_of(edges[0], edges[1], directed)
+        lost |= cut.in_order[np.searchsorted(cut.in_order[:-1], keys)] == keys
     return [column[~lost] for column in edges]
 
 
 def _rebuilt(
-    graph: PartitionedGraph, ids: Ids, cut: Array, removed: Array, more: list[EdgeBatch], plan: Execution
+    graph: PartitionedGraph, ids: Ids, cut: _Keys, removed: Array, more: list[EdgeBatch], plan: Execution
 ) -> PartitionedGraph:
     change, policy = partial(_surviving, graph.directed, cut, removed), Policy(graph.directed, "keep", "keep")
-    return recomputing(lambda: derive(graph, plan, change, policy, ids, more), graph.restore)
+    return derive(graph, plan, change, policy, ids, more)
 
 
-def _named(parts: list[Requests]) -> Any:
+def of_vertices(old: Topology, located: list[Located], program: Definition, superstep: int) -> Change:
+    old_ids, parts = old.graph.ids, [each.requests for each in located]
+    kinds, found = np.concatenate([part.kinds for part in parts]), np.concatenate([each.places for each in located])
+    exists = (found >= 0) & ~np.isin(found, old.removed)
+    removed = np.unique(found[(kinds == REMOVE_VERTEX) & exists])
+    gone = np.union1d(old.removed, removed) if len(removed) else old.removed
+    none_added = Change(VertexChange(old_ids, None, old.removed, removed, gone), None)
+    if not len(asked := np.flatnonzero(kinds == ADD_VERTEX)):
+        return none_added
     import polars as pl
 
-    return pl.concat([part.ids.series() for part in parts])
-
-
-def resolve(old: Topology, located: list[Located], program: Definition, superstep: int) -> Change | None:
-    """None if the requests change nothing."""
-    old_ids, parts = old.graph.ids, [each.requests for each in located]
-    kinds, senders, weights = (np.concatenate([part[at] for part in parts]) for at in (0, 1, 3))
-    found, copies = (np.concatenate([each[at] for each in located]) for at in (1, 2))
-    exists = (found >= 0) & ~np.isin(found, old.removed)
-
-    cutting = (kinds == REMOVE_EDGE) & exists
-    cut = distinct(np.array((senders, found, copies))[:, cutting], old.graph.directed)
-    removed = np.unique(found[(kinds == REMOVE_VERTEX) & exists])
-    asked = np.flatnonzero(kinds == ADD_VERTEX)
-    wins = ~exists[asked] | np.isin(found[asked], removed)
-    wins &= _named(parts).gather(asked).is_first_distinct().to_numpy() if len(asked) else True
-    adding = np.flatnonzero(kinds == ADD_EDGE)
-    if not (cut.size or len(removed) or wins.any() or len(adding)):
-        return None
-
-    ids, renumbering, places, sources, gone = old_ids, None, found, senders, np.union1d(old.removed, removed)
-    if wins.any():
-        named = _named(parts)
-        ids = Ids.sorted_union([old_ids, Ids.of_series(named.gather(asked[wins]))])
-        renumbering, places = ids.locate(old_ids), ids.locate(Ids.of_series(named))
-        sources, gone = renumbering[senders], np.setdiff1d(renumbering[gone], places[asked[wins]])
-
-    # A vertex cannot know of a removal in the same superstep, which takes its new edge along.
-    absent = (places[adding] < 0) | np.isin(places[adding], gone)
-    for request in adding[absent & ~exists[adding]][:1].tolist():
-        where = f"in {program.name}, at vertex {brief(old_ids[int(senders[request])])}, superstep {superstep}"
-        raise ProgramError(f"ValueError {where}\nadd_edge: no vertex has the id {brief(_named(parts)[request])}")
-    adding = adding[~absent & ~np.isin(sources[adding], gone)]
-    edits = Edits(cut, np.array((sources[adding], places[adding])), weights[adding] + 0.0)
+    named = pl.concat([part.ids.series() for part in parts]).gather(asked)
+    wins = (~exists[asked] | np.isin(found[asked], removed)) & named.is_first_distinct().to_numpy()
     if not wins.any():
-        return Change(ids, None, removed, gone, edits, None)
+        return none_added
 
-    every, order = [value for part in parts for value in unpack(part.values)], np.argsort(places[asked[wins]])
-    positions, values = places[asked[wins]][order], [every[at] for at in np.flatnonzero(wins)[order].tolist()]
+    ids = Ids.sorted_union([old_ids, new := Ids.of_series(named.filter(wins))])
+    renumbering, places = ids.locate(old_ids), ids.locate(new)
+    every, order = [value for part in parts for value in unpack(part.values)], np.argsort(places)
+    positions, values = places[order], [every[at] for at in np.flatnonzero(wins)[order].tolist()]
     try:
         typed = values if program.value is None else typed_values(values, positions.tolist(), program.value, ids)
     except InputError as error:
         raise ProgramError(f"add_vertex in {program.name}, superstep {superstep}: {error}") from None
-    return Change(ids, renumbering, removed, gone, edits, (positions, typed))
+    gone = np.setdiff1d(renumbering[gone], places)
+    return Change(VertexChange(ids, renumbering, old.removed, removed, gone), (positions, typed))

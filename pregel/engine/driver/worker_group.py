@@ -29,8 +29,10 @@ from ...results.statistics import DROPPED
 from ...results.trace import Visit
 from ...storage import groups
 from ...storage.neighbors import list_neighbors
+from .. import edge_requests
+from ..edge_requests import Extent
 from ..messaging import reports, tiles
-from ..protocol import Assignment, DueEdits, Located, MessageBuffers, Outcome, Parameters
+from ..protocol import Assignment, DueEdits, Edits, Located, MessageBuffers, Outcome, Parameters, VertexChange
 from ..worker import Worker
 from . import aggregating, attribute_names, brief_runs, mutation
 from .advice import advice_for
@@ -39,6 +41,7 @@ from .run import Run
 from .starting_values import Starting, deal_values
 
 SECONDS_TO_CONNECT = 30
+EDGES_AT_A_VERTEX = 16  # at a guess
 _compiled_before: WeakValueDictionary[int, Definition] = WeakValueDictionary()  # by workers
 
 
@@ -238,33 +241,50 @@ class WorkerGroup:
 
     def apply_mutations(self, outcome: Outcome) -> Outcome:
         """Make the changes that vertices asked for, and drop the messages to those that are gone."""
-        run, actors, change = self._run, self.actors, None
+        run, actors = self._run, self.actors
         if not (self._requests or len(run.history.topology.removed)):
             return outcome
         if run.definition.best_first:
             raise ProgramError(f"{run.definition.name} changes the graph, which a best_first program cannot")
         superstep = run.supersteps + len(outcome.rows) - 1
-        if self._requests:
-            change = mutation.resolve(run.history.topology, self._requests, run.definition, superstep)
-        removed, replies = change.removed if change else mutation.NONE, [(0, outcome.due)]
+        change, edits, extents = self._resolve(superstep) if self._requests else (None, None, [])
+        removed, replies = change.vertices.removed if change else mutation.NONE, [(0, outcome.due)]
         if len(removed) or len(run.history.topology.removed):
             self.deliver(superstep + 1)
             replies = actors.call("drop", removed)
         dropped, due = zip(*replies, strict=True)
-        if change and change.fits_in_place(run.graph, run.definition):
-            self._edit(change)
+        if change and change.fits_in_place(extents, run.graph, run.definition):
+            self._edit(change.vertices, edits, sum(each.additions for each in extents))
         elif change:
             self.deliver(superstep + 1)
-            self._move_to(change)
+            self._move_to(change, edits)
         outcome.rows[-1, DROPPED] = sum(dropped)
         return outcome._replace(due=any(due) or bool(change and change.added))
 
-    def _edit(self, change: mutation.Change) -> None:
-        old, edits = self._run.history.topology, change.edits
-        if len(change.removed):
+    def _resolve(self, superstep: int) -> tuple[mutation.Change | None, Edits | None, list[Extent]]:
+        """With the edits of the edges, unless those are so many that they stay with the workers."""
+        graph, program, edits = self._run.graph, self._run.definition, None
+        change = mutation.of_vertices(self._run.history.topology, self._requests, program, superstep)
+        is_light = EDGES_AT_A_VERTEX * len(change.vertices.removed) <= edge_requests.MOST_FOR_THE_DRIVER
+        if is_light and all(own.is_whole for own in self._requests):
+            common = change.vertices, graph.ids, graph.directed, program.name, superstep
+            edits = edge_requests.joined(
+                [edge_requests.resolved(own, *common) for own in self._requests], graph.directed
+            )
+        extents = [edge_requests.extent_of(edits)] if edits else self.actors.call("resolve", change.vertices, superstep)
+        return None if change.is_none(extents) else change, edits, extents
+
+    def _edit(self, change: VertexChange, edits: Edits | None, additions: int) -> None:
+        old = self._run.history.topology
+        if edits and len(change.removed):
             cut = np.concatenate([edits.cut, *self.actors.call("incident_edges", change.removed)], axis=1)
-            edits = edits._replace(cut=mutation.distinct(cut, old.graph.directed))
-        edges = old.num_edges + len(edits.weights) - int(edits.cut[2].sum())
+            edits = edits._replace(cut=edge_requests.distinct(cut, old.graph.directed))
+        cuts = (
+            edits.cut[2].sum()
+            if edits
+            else sum(self.actors.call("take_edits", self.actors.call("route", change.removed)))
+        )
+        edges = old.num_edges + additions - int(cuts)
         new = self._run.history.topology = mutation.Topology(old.graph, change.gone, edges)
         self._due, self._has_edited = DueEdits(edits, change.removed, new.num_vertices, edges), True
 
@@ -276,16 +296,17 @@ class WorkerGroup:
         if history.topology.edited_edges is not None:
             history.topology = history.topology.with_edits(self.actors.call("edited_partition"), self._run.plan.cluster)
 
-    def _move_to(self, change: mutation.Change) -> None:
+    def _move_to(self, change: mutation.Change, edits: Edits | None) -> None:
         """The workers hand over their state, and take it back under its numbers in the changed graph."""
         self.gather_visits()
         self.gather_groups()
         self.gather_graph()
-        run = self._run
-        renumbering = np.arange(run.graph.num_vertices) if change.renumbering is None else change.renumbering
+        run, (ids, renumbering, *_) = self._run, change.vertices
+        renumbering = np.arange(run.graph.num_vertices) if renumbering is None else renumbering
         if (old := run.history.groups) is not None:
-            run.history.groups = groups.renumbered(old, renumbering, len(change.ids))
-        run.history.topology = change.rebuilt(run.graph, run.plan)
+            run.history.groups = groups.renumbered(old, renumbering, len(ids))
+        edges = [edge_requests.shared(edits, run.graph.directed, None)] if edits else self.actors.call("share_edits")
+        run.history.topology = change.rebuilt(edges, run.graph, run.plan)
         parts, bounds = self.actors.call("hand_over"), self.bounds
         self._assign(self._assignments(change.added))
         self._compile()
