@@ -329,7 +329,7 @@ def test_from_edges(make):
     [
         ([(1, 2), (3, None)], "row 1: the target must be"),
         ([(1, 2), ("a", 3)], "row 1: the ids must be all integers or all text"),
-        ([(1, "a")], "all integers or all text"),
+        ([(1, "a")], "the sources are integers and the targets text"),
         ([(1, 2), (3,)], "row 1: expected 2 fields"),
         ([(1, 2**63)], "does not fit"),
         (np.array([[1.5, 2]]), "row 0: the source 1.5 is not"),
@@ -360,3 +360,8 @@ def test_a_path_that_is_not_pathlibs(write, tmp_path):
     edges, ranks = sorted(os.scandir(tmp_path), key=os.fspath)
     pregel.algorithms.pagerank(pregel.read(edges)).write(ranks)
     assert (tmp_path / "ranks.csv").read_text().startswith("id,rank\n1,")
+
+
+def test_from_edges_tells_how_to_choose_the_columns():
+    with pytest.raises(TypeError, match=r"no option 'source': .*select\(source="):
+        pregel.Graph.from_edges([(1, 2)], source="a")

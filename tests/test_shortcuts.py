@@ -233,3 +233,9 @@ def test_a_worker_remembers_within_its_room_until_the_stage_has_ended(tmp_path, 
     while any(tmp_path.iterdir()):
         assert time.monotonic() < deadline
         time.sleep(0.05)
+
+
+@pytest.mark.parametrize("name", ["a\0b", ""])
+def test_a_large_column_whose_name_arrow_cannot_carry(name):
+    frame = pl.DataFrame({"k": np.random.default_rng(0).permutation(100_000), name: "x"})
+    assert_frame_equal(mr.from_items(frame).sort("k").to_polars(workers=0), frame.sort("k"))

@@ -120,7 +120,7 @@ class Lookup:
             return others, index.find(keys)
         import pyarrow.compute
 
-        places = pyarrow.compute.index_in(keys.to_arrow(), own.to_arrow(), skip_nulls=True)
+        places = pyarrow.compute.index_in(keys.alias("").to_arrow(), own.alias("").to_arrow(), skip_nulls=True)
         return others, (places.fill_null(-1).to_numpy() + 1).view(np.uint32)
 
 

@@ -116,7 +116,7 @@ class Spill:
         if isinstance(batch, list):
             data = pack_batch(batch)
             return self._append(pa.compress(data, "lz4", asbytes=True), RECORDS, len(data), len(batch), weight)
-        is_named = batch.width and "" not in batch.columns  # from Arrow, Polars would rename such a column
+        is_named = batch.width and all(name and "\0" not in name for name in batch.columns)  # as Arrow needs
         is_worth_mapping = is_named and not compress and weight >= FEWEST_TO_MAP
         if is_worth_mapping and all(type(dtype).__name__ in FLAT for dtype in batch.dtypes):
             return self._write_columns(batch, weight)

@@ -35,6 +35,10 @@ Maker: TypeAlias = "Callable[[pl.DataFrame], EdgeBatch]"
 def from_edges(
     edges: Any, vertices: Any, choices: Choices, policy: Policy, options: Mapping[str, Any]
 ) -> PartitionedGraph:
+    for name in sorted(options.keys() & {"source", "target", "source_column", "target_column"}):
+        raise TypeError(
+            f"from_edges has no option {name!r}: name the columns first, with .select(source=..., target=...)"
+        )
     vertices = repeatable(vertices)
     if vertices is None:
         choices.vertex_attributes.choose("with no vertices=", [SIDE] * bool(policy.sides))
@@ -146,7 +150,11 @@ def checked_columns(
     if choices.sides and sources.dtype != targets.dtype:
         sources, targets = sources.cast(str), targets.cast(str)
     if len(sources) and sources.dtype != targets.dtype:
-        raise InputError(f"{what}: the ids must be all integers or all text, and these columns differ")
+        one, other = ("text" if each.dtype.to_python() is str else "integers" for each in (sources, targets))
+        raise InputError(
+            f"{what}: the ids must be all integers or all text, but the sources are {one} and the targets {other}\n"
+            "Cast the integers to text, or pass bipartite= if these are two kinds of vertex."
+        )
     weights = weight_column(columns[2], what) if len(columns) == 3 else None
     return sources, targets, weights, list(attribute_columns(attributes, what, choices.attributes))
 
