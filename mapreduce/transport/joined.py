@@ -7,7 +7,7 @@ import fcntl
 import itertools
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from typing import Any
 
@@ -72,11 +72,18 @@ class JoinedBlob(Blob):
 
     def _read_parts(self, offset: int, rest: memoryview) -> None:
         starts = [0, *itertools.accumulate(part.size for part in self.parts)]
+        reads: list[Any] = []
         while rest:
             at = bisect.bisect_right(starts, offset) - 1
             count = min(len(rest), starts[at + 1] - offset)
-            self.parts[at].read_into(offset - starts[at], rest[:count])
+            reads.append((self.parts[at], offset - starts[at], rest[:count]))
             offset, rest = offset + count, rest[count:]
+        if len(afar := [(part.remote, *place) for part, *place in reads if part.remote is not None]) > 1:
+            with suppress(Damaged):  # one by one, a lost part may yet be had from a replica
+                afar[0][0].read_together(afar)
+                reads = [each for each in reads if each[0].remote is None]
+        for part, start, buffer in reads:
+            part.read_into(start, buffer)
 
     def read(self, offset: int, size: int) -> bytes:
         self.read_into(offset, buffer := bytearray(size))

@@ -143,6 +143,14 @@ class Outcome(NamedTuple):
     bytes_sent: int
 
 
+class Ending(NamedTuple):
+    """What a worker has at the end of a run."""
+
+    values: Any
+    crossed: list[tuple[int, int]]  # as in `Assignment`
+    derived: dict[Any, Segment]  # from its edges, for the graph's next run
+
+
 class Requests(NamedTuple):
     """Changes to the graph, in the order in which they were asked for."""
 

@@ -25,7 +25,7 @@ from .compiled.mode import CompiledMode, describe_fault
 from .edge_requests import NO_EDITS, Extent, Routed, SharedEdits
 from .editing import Edited, EditedEdges
 from .messaging.superstep import BYTES, DUE, HAS_MERGES, HAS_REQUESTS, NANOSECONDS, ROWS, SUPERSTEP
-from .protocol import Assignment, DueEdits, Located, Outcome, Parameters, VertexChange
+from .protocol import Assignment, DueEdits, Ending, Located, Outcome, Parameters, VertexChange
 from .python.mode import PythonMode, at_vertex
 
 
@@ -47,9 +47,6 @@ class Worker:
         nodes, worker = self._job.buffers.nodes, self._job.worker
         leaders = {nodes.index(node) for node in nodes}
         self._job.link.connect(addresses, sorted(leaders - {worker}) if worker in leaders else [], seconds)
-
-    def crossed(self) -> list[tuple[int, int]]:
-        return self._job.crossed
 
     def assign(self, job: Assignment) -> None:
         self._job = replace(job, link=self._job.link, crossed=self._job.crossed) if self._job.link else job
@@ -275,9 +272,9 @@ class Worker:
         self._mode.visits.clear()
         return pack(rows)
 
-    def derived(self) -> dict[Any, Segment]:
+    def conclude(self, to_stay: bool, with_derived: bool) -> Ending:
         assert self._mode is not None
-        return self._mode.exchange.derived
+        return Ending(self.values(to_stay), self._job.crossed, self._mode.exchange.derived if with_derived else {})
 
     def values(self, to_stay: bool = False) -> Any:
         assert self._mode is not None

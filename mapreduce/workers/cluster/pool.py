@@ -172,9 +172,10 @@ class ClusterPool(MendingPool):
                 self._round(stores).ask_each(workers, requests)
                 yield RemoteActors(workers, token, lambda: self._round(stores))
             finally:
-                with membership.lock, suppress(Error):
-                    alive = [worker for worker in workers if worker in membership.workers]
-                    self._round([]).ask_each(alive, [Message.of((None, serving.discard, (token,)))] * len(alive))
+                request = Message.of((None, serving.discard, (token,)))
+                with membership.lock:  # an actor takes its calls in order, so nothing need wait for this one
+                    for worker in (worker for worker in workers if worker in membership.workers):
+                        worker.actor.answer.remote(None, request.data, [], False)
 
 
 def _homes(tasks: Tasks) -> dict[int, Any]:

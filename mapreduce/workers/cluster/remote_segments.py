@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -93,10 +93,15 @@ class RemoteSegment(Segment):
         return self.copy().map(whole=whole)
 
     def read_into(self, offset: int, buffer: Any) -> None:
-        rest = memoryview(buffer)
-        for piece in self.stream([(offset, len(rest))]):
-            rest[: len(piece)] = piece
-            rest = rest[len(piece) :]
+        self.read_together([(self, offset, memoryview(buffer))])
+
+    @staticmethod
+    def read_together(reads: Sequence[tuple[RemoteSegment, int, memoryview]]) -> None:
+        """Each from an offset into a buffer, with no wait for one before the next is asked for."""
+        rests = [buffer for _, _, buffer in reads]
+        for at, piece in fetch(Stretch(segment, offset, len(buffer)) for segment, offset, buffer in reads):
+            rests[at][: len(piece)] = piece
+            rests[at] = rests[at][len(piece) :]
 
     def stream(self, extents: Iterable[tuple[int, int]]) -> Iterator[Any]:
         """The bytes at each offset and size, in pieces."""

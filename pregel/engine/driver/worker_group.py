@@ -6,7 +6,7 @@ import itertools
 import os
 import secrets
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
@@ -203,10 +203,10 @@ class WorkerGroup:
         copies = self.actors.call("keep_copies", parts, keepers)
         return [(part, copies[keeper][at]) for at, (part, keeper) in enumerate(zip(parts, keepers, strict=True))]
 
-    def _count_crossings(self) -> None:
+    def _count_crossings(self, crossed: Sequence[list[tuple[int, int]]]) -> None:
         if self._buffers:
             counts = np.zeros((self._run.supersteps + 1, max(self._buffers.nodes) + 1), np.int64)
-            for node, own in zip(self._buffers.nodes, self.actors.call("crossed"), strict=True):
+            for node, own in zip(self._buffers.nodes, crossed, strict=True):
                 supersteps, sizes = np.array(own, np.int64).reshape(-1, 2).T
                 np.add.at(counts[:, node], supersteps, sizes)
             self._run.cost.bytes_to_nodes = counts[:-1]
@@ -320,34 +320,33 @@ class WorkerGroup:
     def finish(self) -> Column:
         """Gives the values, and brings in all else that a result needs."""
         self.gather_graph()
-        column, graph = self._values(), self._run.graph
+        run, graph = self._run, self._run.graph
+        stays = self.is_spread and graph.ids.stay_on_nodes and not len(run.history.topology.removed)
+        stays = stays and _has_fixed_columns(run.definition.value)
+        with_derived = tiles.are_worthwhile(graph.num_vertices, graph.num_edges) and not self._has_edited
+        with_derived = with_derived and all(part.is_remote == bool(run.plan.cluster) for part in self._partitions)
+        values, crossed, derived = zip(*self.actors.call("conclude", stays, with_derived), strict=True)
+        column = self._on_nodes(values) if stays else self._gathered(values)
         self.gather_visits()
         if self.is_spread:
-            self._count_crossings()
-        if tiles.are_worthwhile(graph.num_vertices, graph.num_edges) and not self._has_edited:
-            self._keep_derived()
+            self._count_crossings(crossed)
+        for part, made in zip(self._partitions, derived, strict=True):
+            part.derived.update((key, segment) for key, segment in made.items() if segment.folder is None)
         if self._may_keep and graph is self._run.original:
             worker = self.actors.call("retire")[0]
             if worker and self._run.has_no_options:
                 brief_runs.remember(self._run, worker, self._outcome)
         return column
 
-    def _keep_derived(self) -> None:
-        """For the graph's next run."""
-        if all(part.is_remote == bool(self._run.plan.cluster) for part in self._partitions):
-            for part, made in zip(self._partitions, self.actors.call("derived"), strict=True):
-                part.derived.update((key, segment) for key, segment in made.items() if segment.folder is None)
+    def _on_nodes(self, parts: Sequence[SharedArray]) -> Column:
+        array = SharedArray.joined(parts).back_up(self._run.plan.scratch, usable_memory())
+        if not isinstance(schema := self._run.definition.value, RichSchema):
+            return Column(OnNodes(array), schema)
+        return Column(BlobsOnNodes(array, None, self.bounds, [0, *itertools.accumulate(map(len, parts))]), schema)
 
-    def _values(self) -> Column:
+    def _gathered(self, parts: Sequence[Any]) -> Column:
         topology, schema = self._run.history.topology, self._run.definition.value
         kept = topology.kept() if len(topology.removed) else None
-        stays = self.is_spread and kept is None and topology.graph.ids.stay_on_nodes and _has_fixed_columns(schema)
-        parts = self.actors.call("values", stays)
-        if stays:
-            array = SharedArray.joined(parts).back_up(self._run.plan.scratch, usable_memory())
-            if not isinstance(schema, RichSchema):
-                return Column(OnNodes(array), schema)
-            return Column(BlobsOnNodes(array, None, self.bounds, [0, *itertools.accumulate(map(len, parts))]), schema)
         if schema is None:
             objects = [value for part in parts for value in unpack(part)]
             return Column(objects if kept is None else [objects[at] for at in kept.tolist()], None)

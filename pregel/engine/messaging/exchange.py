@@ -301,7 +301,8 @@ class Exchange:
         state, now = self.state, time.monotonic_ns()
         state[superstep.PHASE], state[superstep.SUPERSTEP], state[superstep.ROWS] = superstep.RECEIVE, first, 0
         state[superstep.STOP], state[superstep.RECEIVE_ONLY] = min(stop or 0, first + MOST_SUPERSTEPS), stop is None
-        state[superstep.STARTED], state[superstep.DEADLINE] = now, now + PATIENCE_NANOSECONDS
+        patience = PATIENCE_NANOSECONDS * (3 if self._relay else 1)  # a call through Ray takes milliseconds
+        state[superstep.STARTED], state[superstep.DEADLINE] = now, now + patience
         state[superstep.NANOSECONDS] = state[superstep.BYTES] = 0
         need = superstep.ABANDONED
         try:
