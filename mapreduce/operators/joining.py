@@ -142,8 +142,8 @@ def probe(join: Joining, right: pl.DataFrame | Lookup, lefts: Frames) -> Frames:
     lookup = right if isinstance(right, Lookup) else _lookup(join, right)
     unmatched, how = lookup.rows, {"right": "inner", "full": "left"}.get(join.how, join.how)
     # Without an index a table is built for each batch, which should have enough rows to pay for that.
-    size = min(max(0 if lookup.has_index else 4 * weigh(lookup.rows), join.budget.batch), join.budget.held)
-    for batch in gathered(lefts, size, rechunk=not lookup.has_index):
+    size = min(max(4 * weigh(lookup.rows), join.budget.batch), join.budget.held)
+    for batch in gathered(lefts, join.budget.batch // 4 if lookup.has_index else size):
         for left in lookup.slices(batch, join.budget.batch // (8 * join.result.width)):
             yield conform(lookup.join(left, how), join.result)
         if join.keeps_right:
