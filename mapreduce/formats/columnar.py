@@ -255,6 +255,8 @@ def _empty_of(span: _Span, names: set[str]) -> pl.DataFrame:
 
 
 def _common_types(own: dict[Source, pl.DataFrame], spans: dict[Source, list[_Span]], request: Request) -> pl.DataFrame:
+    if len(own) == 1:
+        return next(iter(own.values()))
     empty, seen = pl.DataFrame(), set()
     for source, types in own.items():
         if (schema := tuple(types.schema.items())) not in seen:

@@ -149,7 +149,8 @@ class Files:
         """A row for each file, of the values in folder names such as `day=3`."""
         if self._among:
             return frame_of(each for each in self._among[0] if each.name not in (self._format.columns() or ()))
-        rows = [dict(source.folder_values) for source in self.sources]
+        if not any(rows := [dict(source.folder_values) for source in self.sources]):
+            return pl.DataFrame()
         own = self._format.columns() or ()
         names = dict.fromkeys(name for row in rows for name in row if name not in own)
         texts = [pl.Series(name, [row.get(name) for row in rows], pl.String) for name in names]

@@ -66,6 +66,8 @@ class Grouping:
             return _widened(found, frame)
         for name in sums:
             _refuse_overflow(frame, self.keys, name)
+        if not self.keys:
+            return conform(frame.select(self.merged(frame)), frame.clear())
         frame = frame.with_columns(frame[self.keys[0]].set_sorted()) if is_sorted else frame
         return conform(_in_polars(frame, self.keys, self.merged(frame)), frame.clear())
 
