@@ -28,8 +28,6 @@ from mapreduce.workers.serving import serve
 serve({channel}, {lifeline})
 """
 ONE_THREAD = dict.fromkeys(("POLARS_MAX_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
-# What glibc settles on once it has freed 16 MiB. Until then it gives back, and faults in again, each batch's pages.
-KEEP_PAGES = {"MALLOC_MMAP_THRESHOLD_": str(16 << 20), "MALLOC_TRIM_THRESHOLD_": str(32 << 20)}
 
 
 class Child:
@@ -48,7 +46,7 @@ class Child:
                 [sys.executable, "-P", *["-O"] * sys.flags.optimize, "-c", script],
                 stdin=subprocess.DEVNULL,
                 pass_fds=(theirs.fileno(), lifeline),
-                env=KEEP_PAGES | os.environ | ONE_THREAD,
+                env=os.environ | ONE_THREAD,
                 start_new_session=True,  # Ctrl-C is for the driver to handle
             )
 
