@@ -44,7 +44,9 @@ def test_a_broadcast_crosses_once_to_a_node_whose_edges_name_it(edges, workers):
     ends = np.searchsorted(local.ids, np.loadtxt(edges, int))
     cut = data_of(graph).partitions[-(-workers // 2)].first, data_of(graph).partitions[workers // 2].first
     mirrors = [len(np.unique(ends[(ends[:, 0] < at) != (ends[:, 1] < at), 0])) for at in cut]
-    assert any(0 < result._cost.bytes_to_nodes[2].sum() - 8 * count < 12_000 for count in mirrors)  # and reports
+    assert any(
+        6 * count < result._cost.bytes_to_nodes[2].sum() < 8.5 * count + 12_000 for count in mirrors
+    )  # and reports
     assert connected_components(graph, workers=workers).to_dict() == connected_components(local).to_dict()
 
 

@@ -82,6 +82,11 @@ class Link:
         yield self._rounds
         self._finished = self._rounds
 
+    @property
+    def next_round(self) -> int:
+        """Parcels may be sent for it ahead of time."""
+        return self._rounds + 1
+
     def forget(self, before: int) -> None:
         """What was sent for these rounds in case it was wanted."""
         for tag in [tag for tag in self._early if tag[0] < before]:
@@ -103,7 +108,7 @@ class Link:
                 self._count([received])
                 yield received
             if parcel or senders:
-                if self._rounds > self._last_possible:
+                if max(round, self._rounds) > self._last_possible:
                     raise Abandoned
                 if time.monotonic() > self._deadline:
                     raise TimeoutError

@@ -34,6 +34,7 @@ from ..messaging.superstep import (
     INBOX_CAPACITY,
     LAST_BLOCK,
     SUPERSTEP,
+    UNPULLED,
     VERTEX,
 )
 from .vertex import CompiledVertex, Context, Messages
@@ -134,7 +135,7 @@ def run_vertices(
     due: Array,
     may_skip: bool | None,
 ) -> None:
-    """Runs from `progress[VERTEX]` until the last vertex, or until it is time to post.
+    """Runs from `progress[VERTEX]` until the last vertex that has its messages, or until it is time to post.
 
     Unless `may_skip` is None, it sends to edge slots.
     """
@@ -142,7 +143,7 @@ def run_vertices(
     outbox = select(superstep & 1 == 0, outboxes[0], outboxes[1])
     aggregators, arguments = len(context.aggregators), _arguments(context.ids, parameters)
     aggregated, in_order = _loaded(context.aggregated, aggregators), outbox.counters[IN_ORDER]
-    done, at, count = local(0, COUNTED_BY_VERTICES), 0, 0
+    done, at, count, ready = local(0, COUNTED_BY_VERTICES), 0, 0, inbox.size - progress[UNPULLED]
     tally = Tally(done, local(0, COUNTERS_OF_SLOTS), local(outbox.best[0]), local(0), local(0.0, aggregators))
     tally.load(context, progress, outbox)
     slots = None if may_skip is None else edge_slots.own_slots(outbox.counters[EDGE_PROGRESS:], like_messages)
@@ -152,8 +153,10 @@ def run_vertices(
         """An uncombined message must not overtake those that are bound for the log."""
         return outbox.combiner is not None or (waiting | in_order) == 0
 
-    while done[VERTEX] < inbox.size and done[BUFFERED] < POST_AFTER:
+    while done[VERTEX] < ready and done[BUFFERED] < POST_AFTER:
         at, count = 0, list_due(inbox, due, AT_ONCE, done[VERTEX])
+        while due[count - 1] >= ready:
+            count -= 1
         if inbox.size > FEW_VERTICES and slots is None:
             _warm(context, values, due, count)
         while (at < count) & (done[BUFFERED] < POST_AFTER):

@@ -37,12 +37,12 @@ class Bands(Native):
     copies: Array  # for as many bands at a time as there is room for
     room: int
 
-    def gather(self, slots: Array, totals: Array, add: Any) -> None:
-        """`add(row, slot)` for each edge."""
-        first = 0
-        while first << ROW_BITS < self.rows:
+    def gather(self, slots: Array, totals: Array, rows: tuple[int, int], add: Any) -> None:
+        """`add(row, slot)` for each edge of a range of rows."""
+        first = rows[0] >> ROW_BITS
+        while first << ROW_BITS < rows[1]:
             last, base = first + 1, self.firsts[first * self.stretches]
-            while last << ROW_BITS < self.rows and self.firsts[(last + 1) * self.stretches] - base <= self.room:
+            while last << ROW_BITS < rows[1] and self.firsts[(last + 1) * self.stretches] - base <= self.room:
                 last += 1
             for stretch in range(self.stretches):
                 self._copy(slots[stretch << STRETCH_BITS :], self.firsts[stretch:], first, last, self.copies[-base:])

@@ -133,8 +133,8 @@ class Exchange:
         )
         must_rebuild = self._has_bands() or bool(is_first and self._relay)
         self.job, self._edges, self.derived, self._slots = job, edges, {}, {}
-        if is_first and self._relay:  # a new edge can name any vertex
-            self._relay.mirrors.clear()
+        if self._relay:
+            self._relay.forget_mirrors()
         for outbox in self.outboxes:
             outbox.outward, outbox.inward, outbox.weights = self._unweighted(OUT), self._unweighted(IN), self._weights()
         has_changed = self._is_tiled() != (self._tiles is not None) or must_rebuild
@@ -230,8 +230,12 @@ class Exchange:
             recent=self._recent,
         )
 
+    @property
+    def _unasked(self) -> int:
+        return max(PUSH_UNASKED, int(SHARE_UNASKED * self.job.num_edges)) if self.table.workers > 1 else 0
+
     def _new_loop(self) -> superstep.Loop:
-        job, workers = self.job, self.table.workers
+        job = self.job
         push_cost, vertex_cost = superstep.COSTS_COMBINED_BY_SENDERS if self._pending else superstep.COSTS_THROUGH_LOGS
         return superstep.Loop(
             state=self._state,
@@ -246,7 +250,7 @@ class Exchange:
             edges_in_a_pull=job.num_edges * (1 if job.directed else 2),
             cost_of_vertices=vertex_cost * len(job.ids),
             push_cost=push_cost,
-            push_unasked=max(PUSH_UNASKED, int(SHARE_UNASKED * job.num_edges)) if workers > 1 else 0,
+            push_unasked=self._unasked,
             is_combined=self._combiner is not None,
             is_best_first=self.schedule is not None,
             is_spread=self.buffers.reports is None,
@@ -284,6 +288,9 @@ class Exchange:
                 slots = BroadcastArray(messages, np.frombuffer(memory, np.uint8, total, messages.nbytes))
                 self.broadcast_arrays[parity][way] = slots
                 setattr(outbox, {OUT: "forward", IN: "backward", BY_WEIGHT: "by_weight"}[way], slots)
+            if self._relay:
+                even, odd = (each[way] for each in self.broadcast_arrays)
+                self._relay.open_broadcasts(way, even, odd, self._combiner and self._combiner.identity)
         if new:
             self.phases.refix(0, self._messaging())
 
@@ -307,7 +314,7 @@ class Exchange:
         need = superstep.ABANDONED
         try:
             while (need := self._loop()) > superstep.ABANDONED:
-                if need in (superstep.REMOTE_MESSAGES, superstep.REMOTE_REPORTS):
+                if need in (superstep.REMOTE_MESSAGES, superstep.EARLY_SLOTS, superstep.REMOTE_REPORTS):
                     if not self._cross_nodes(need, mode):
                         break
                 elif need < superstep.AFTER_RECEIVING:
@@ -333,17 +340,25 @@ class Exchange:
         with suppress(Abandoned):
             if need == superstep.REMOTE_REPORTS:
                 self._meet(self._relay)
+            elif need == superstep.EARLY_SLOTS:
+                self._offer(self._relay, self.state[superstep.AMOUNT])
             else:
                 self._bring(self._relay, mode.payloads)
             return True
         return False
 
+    def _offer(self, relay: Relay, ready: int) -> None:
+        """The slots of so many vertices, if they are likely to be pulled, as the last superstep's were."""
+        number = self.state[superstep.SUPERSTEP]
+        counters = self.outboxes[number & 1].counters
+        if self.state[superstep.PULLED_WAYS] and counters[sending.IN_SLOTS] * self.inbox.size > self._unasked * ready:
+            relay.offer_slots(number, int(counters[sending.WAYS]), ready)
+
     def _meet(self, relay: Relay) -> None:
         state, parity = self.state, self.state[superstep.SUPERSTEP] & 1
         if not state[superstep.LATE]:
-            report = self.table.words.reshape(2, -1, reports.WIDTH)[parity, self.job.worker]
-            will_pull = state[superstep.PULLED_WAYS] and report[reports.UNPUSHED]  # as the last superstep did
-            relay.offer_slots(self.broadcast_arrays[parity], int(report[reports.WAYS]) if will_pull else 0)
+            self._offer(relay, self.inbox.size)
+            relay.end_offers()
             self.job.crossed.append((state[superstep.SUPERSTEP], relay.take_count()))
         relay.share_reports(self.table, self.aggregators, parity)
         if self.shared and not state[superstep.LATE]:
@@ -351,19 +366,14 @@ class Exchange:
             relay.wait_for_node()
 
     def _bring(self, relay: Relay, payloads: Payloads | None) -> None:
-        from .relay import direction_of
-
-        parity, ways = ~self.state[superstep.SUPERSTEP] & 1, self.state[superstep.PULLED_WAYS]
-        pulled = {way: slots for way, slots in sorted(self.broadcast_arrays[parity].items()) if way & ways}
-        for way in sorted({direction_of(way, self.job.directed) for way in pulled} - relay.mirrors.keys()):
-            edges = self._edges[way ^ 3]
-            if (
-                slots := relay.open_mirrors(way, edges.others if edges.ends is None else None, self.derived)
-            ) is not None:
+        state, ways = self.state, self.state[superstep.PULLED_WAYS]
+        for way in relay.unopened(ways):
+            if (slots := relay.open_mirrors(way, self._unweighted(way ^ 3), self.derived)) is not None:
                 self._slots[way] = slots
                 self.phases.refix(0, self._messaging())
-        identity = self._combiner and self._combiner.identity
-        relay.bring(parity, self.last_reports(), pulled, identity, self.logs, payloads)
+        relay.bring(state[superstep.SUPERSTEP] - 1, self.last_reports(), ways, self.logs, payloads)
+        needs_all = state[superstep.ATTENDED] or state[superstep.RECEIVE_ONLY] or self.schedule  # before any runs
+        state[superstep.STRETCH] = 0 if needs_all else relay.stretch_for(ways, self.inbox.size)
 
     def bring_values(self, number: int) -> None:
         """Other nodes', as they are at the start of that superstep."""

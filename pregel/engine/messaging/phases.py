@@ -11,7 +11,7 @@ from .combiners import FloatSum, IntegerSum
 from .receiving import Receiver
 from .reports import Reports
 from .sending import CHUNK, HEADER, Log, Outbox, SendBuffer
-from .superstep import INBOX_ADDRESS, INBOX_CAPACITY, PHASE, PULLED_WAYS, SUPERSTEP, need
+from .superstep import INBOX_ADDRESS, INBOX_CAPACITY, PHASE, PULLED_WAYS, SUPERSTEP, UNPULLED, need
 
 __native__ = True
 
@@ -91,11 +91,11 @@ def read_logs(own: Messaging, buffer: SendBuffer, tiles: Any) -> Any:
             receiving.offer_log(receiver, pending, log, start, stop)
 
     if is_sum and is_dense:
-        receiving.start_totals(receiver, messages)
+        receiving.start_totals(receiver, messages, (0, receiver.inbox.size))
     for pushed in range(1 if state[PULLED_WAYS] else 2):
         own.each_log(reports.LOGGED_CHUNKS if pushed else -1, reports.LOGGED_CHUNKS + pushed, read)
     if is_sum and is_dense:
-        receiving.wake_by_totals(receiver, messages)
+        receiving.wake_by_totals(receiver, messages, (0, receiver.inbox.size))
     if receiver.combiner.exact and own.schedule is None:
         receiving.take_pending(receiver, messages, pending)
     state[PHASE] = superstep.PULL if state[PULLED_WAYS] else superstep.RECEIVED
@@ -128,17 +128,24 @@ def pull(own: Messaging, buffer: SendBuffer, tiles: Any) -> Any:
     elif tiles is not None and ways & (OUT | IN) & ~state[superstep.TILED_WAYS]:
         return need(state, superstep.TILES, ways)
     else:
-        _pull_combined(own, parity, ways, tiles)
+        size = receiver.inbox.size
+        first = size - (state[UNPULLED] or size)
+        last = min(first + (state[superstep.STRETCH] or size), size)
+        _pull_combined(own, parity, ways, tiles, (first, last))
+        state[UNPULLED] = size - last
+        if first:
+            state[PHASE], state[superstep.VERTEX] = superstep.COMPUTE, receiver.inbox.due.following(first)
+            return None
     state[PHASE] = superstep.RECEIVED
 
 
-def _pull_combined(own: Messaging, parity: int, ways: int, tiles: Any) -> None:
+def _pull_combined(own: Messaging, parity: int, ways: int, tiles: Any, rows: tuple[int, int]) -> None:
     table, receiver, outbox, combiner = own.table, own.receiver, own.outbox(parity), own.receiver.combiner
     best, doubt = combiner.identity, isinstance(combiner, IntegerSum) or table.union(parity, reports.IDENTITY_SENT) != 0
     if combiner.exact:
         for worker in range(table.workers):
             best = combiner.combine(best, own.bests[parity * table.workers + worker])
-        if own.schedule is None:  # what was pushed in case it was wanted
+        if own.schedule is None and not rows[0]:  # what was pushed in case it was wanted
             receiving.take_pending(receiver, own.messages, outbox.pending)
     for way in range(OUT, IN + 1):
         if ways & way:
@@ -147,11 +154,11 @@ def _pull_combined(own: Messaging, parity: int, ways: int, tiles: Any) -> None:
                 receiving.pull_better(receiver, outbox.pending, edges, broadcasts, best, doubt)
             elif tiles is not None:
                 own_tiles = select(way == OUT, tiles[0], tiles[1])
-                receiving.pull_tiled(receiver, own.messages, edges, broadcasts, own_tiles, doubt)
+                receiving.pull_tiled(receiver, own.messages, rows, edges, broadcasts, own_tiles, doubt)
             else:
-                receiving.pull_combined(receiver, own.messages, edges, broadcasts, best, doubt)
+                receiving.pull_combined(receiver, own.messages, rows, edges, broadcasts, best, doubt)
     if outbox.weights is not None and ways & BY_WEIGHT:
-        receiving.pull_by_weight(receiver, own.messages, own.pulled[0], outbox.weights[1], outbox.by_weight)
+        receiving.pull_by_weight(receiver, own.messages, rows, own.pulled[0], outbox.weights[1], outbox.by_weight)
 
 
 def begin(own: Messaging, buffer: SendBuffer, tiles: Any) -> None:
@@ -160,7 +167,9 @@ def begin(own: Messaging, buffer: SendBuffer, tiles: Any) -> None:
         own.schedule.admit(inbox, own.messages, table.of(parity, table.worker), table.reals_of(parity, table.worker))
     sending.reset(own.outbox(parity))
     state[superstep.VERTEX] = first = inbox.due.following(0)
-    state[superstep.FIRST_BLOCK] = state[superstep.LAST_BLOCK] = first >> own.block_shift
+    state[superstep.FIRST_BLOCK] = state[superstep.LAST_BLOCK] = (
+        min(first, inbox.size - state[UNPULLED]) >> own.block_shift
+    )
     state[superstep.ACTIVE] = state[superstep.AWAKE] = state[superstep.PAYLOAD_BYTES] = 0
     state[PHASE], state[superstep.PUSHED], state[superstep.LATE] = superstep.COMPUTE, 0, 0
     state[superstep.ALONG_EDGES] = 0

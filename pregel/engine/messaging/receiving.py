@@ -36,6 +36,7 @@ __native__ = True
 
 ONE = np.ones(1)
 LOG_AHEAD = 128  # entries
+Rows = tuple[int, int]  # a range of the partition, which begins where a band of tiles would
 
 
 class Receiver(Native):
@@ -132,10 +133,10 @@ def _wake(receiver: Receiver, totals: Array, first: int, doubt: bool, edges: Any
     inbox.due.add_word(first, woken)
 
 
-def start_totals(receiver: Receiver, totals: Array) -> None:
+def start_totals(receiver: Receiver, totals: Array, rows: Rows) -> None:
     """The identity, for each vertex that has no message yet."""
     counts, identity = receiver.inbox.counts, receiver.combiner.identity
-    for first in range(0, receiver.inbox.size, LANES):
+    for first in range(rows[0], rows[1], LANES):
         if lanes_unlike(counts[first:], 0):
             for vertex in range(first, first + LANES):
                 totals[vertex] = select(counts[vertex] != 0, totals[vertex], identity)
@@ -144,15 +145,15 @@ def start_totals(receiver: Receiver, totals: Array) -> None:
 
 
 def wake_by_totals(
-    receiver: Receiver, totals: Array, doubt: bool = False, edges: Any = None, broadcasts: Any = None
+    receiver: Receiver, totals: Array, rows: Rows, doubt: bool = False, edges: Any = None, broadcasts: Any = None
 ) -> None:
-    for first in range(0, receiver.inbox.size, LANES):
+    for first in range(rows[0], rows[1], LANES):
         _wake(receiver, totals, first, doubt, edges, broadcasts)
 
 
-def _warm(receiver: Receiver, broadcasts: BroadcastArray) -> None:
+def _warm(receiver: Receiver, rows: Rows, broadcasts: BroadcastArray) -> None:
     """The slots were written by other cores, and come over faster in order than at random."""
-    for slot in range(0, min(receiver.vacant[0], MOST_CACHED), LINE):
+    for slot in range(0, 0 if rows[0] else min(receiver.vacant[0], MOST_CACHED), LINE):
         prefetch(broadcasts.messages, slot)
 
 
@@ -193,18 +194,18 @@ def pull_better(
 
 
 def pull_combined(
-    receiver: Receiver, messages: Array, edges: Edges, broadcasts: BroadcastArray, best: Any, doubt: bool
+    receiver: Receiver, messages: Array, rows: Rows, edges: Edges, broadcasts: BroadcastArray, best: Any, doubt: bool
 ) -> None:
     """Under an exact combiner, `best` is that of all the slots."""
     combiner, inbox = receiver.combiner, receiver.inbox
     if combiner.identity is None:
-        for vertex in range(inbox.size):
+        for vertex in range(rows[0], rows[1]):
             for at in range(edges.start(vertex), edges.stop(vertex)):
                 if broadcasts.flags[edges.others[at]]:
                     receiver.deliver(messages, vertex, broadcasts.messages[edges.others[at]])
         return
-    _warm(receiver, broadcasts)
-    for first in range(0, inbox.size, LANES):
+    _warm(receiver, rows, broadcasts)
+    for first in range(rows[0], rows[1], LANES):
         any_logged = lanes_unlike(inbox.counts[first:], 0) != 0
         for vertex in range(first, min(first + LANES, inbox.size)):
             receiver.attend(vertex)
@@ -215,21 +216,23 @@ def pull_combined(
         _wake(receiver, messages, first, doubt, edges, broadcasts)
 
 
-def pull_by_weight(receiver: Receiver, totals: Array, edges: Edges, weights: Array, broadcasts: BroadcastArray) -> None:
+def pull_by_weight(
+    receiver: Receiver, totals: Array, rows: Rows, edges: Edges, weights: Array, broadcasts: BroadcastArray
+) -> None:
     """Only a silent sender's slot holds the identity, which must stay so whatever the weight.
 
     Multiplied, it gives a zero or NaN. So a sum that is neither is right, and the others are made again with care.
     """
     identity = receiver.combiner.identity
-    _warm(receiver, broadcasts)
-    start_totals(receiver, totals)
-    for vertex in range(receiver.inbox.size):
+    _warm(receiver, rows, broadcasts)
+    start_totals(receiver, totals, rows)
+    for vertex in range(rows[0], rows[1]):
         row, own = _row(receiver, edges, broadcasts, vertex), weights[edges.start(vertex) :]
         total = _sum_of_products(row, own, identity, lambda message, weight: message * weight)
         if not abs(total) > 0 and row.size:
             total = _sum_of_products(row, own, identity, lambda m, w: select(identical(m, identity), m, m * w))
         totals[vertex] += total
-    wake_by_totals(receiver, totals, True, edges, broadcasts)
+    wake_by_totals(receiver, totals, rows, True, edges, broadcasts)
 
 
 def _sum_of_products(row: Row, weights: Array, identity: float, times: Any) -> Any:
@@ -251,7 +254,13 @@ def _sum_of_products(row: Row, weights: Array, identity: float, times: Any) -> A
 
 
 def pull_tiled(
-    receiver: Receiver, messages: Array, edges: Edges, broadcasts: BroadcastArray, tiles: Tiles | Bands, doubt: bool
+    receiver: Receiver,
+    messages: Array,
+    rows: Rows,
+    edges: Edges,
+    broadcasts: BroadcastArray,
+    tiles: Tiles | Bands,
+    doubt: bool,
 ) -> None:
     """As `pull_combined`, for a sum."""
     combiner = receiver.combiner
@@ -260,9 +269,9 @@ def pull_tiled(
         receiver.attend(vertex)
         messages[vertex] = combiner.combine(messages[vertex], message)
 
-    start_totals(receiver, messages)
-    tiles.gather(broadcasts.messages, messages, add)
-    wake_by_totals(receiver, messages, doubt, edges, broadcasts)
+    start_totals(receiver, messages, rows)
+    tiles.gather(broadcasts.messages, messages, rows, add)
+    wake_by_totals(receiver, messages, rows, doubt, edges, broadcasts)
 
 
 # Without one, each vertex's messages lie together, and the vertices in order.

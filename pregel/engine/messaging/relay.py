@@ -15,20 +15,24 @@ import numpy as np
 from mapreduce.toolkit.cluster import Abandoned, Link, Parcel, Stretch, fetch
 from mapreduce.toolkit.data import Array, Segment
 
-from ...storage.edges import IN, OUT
+from ...storage.edges import IN, OUT, Edges
 from ..protocol import Assignment, MessageBuffers
 from . import mirrors, reports
 from .aggregators import Aggregators
+from .differences import Packer
 from .logs import MappedLogs
-from .mirrors import WORD, Mirrors, Numbering, Packer
+from .mirrors import WORD, Mirrors, Numbering
 from .sending import CHUNK, HEADER, RECEIVER_BITS, BroadcastArray
+from .tiles import ROW_BITS
 
-__all__ = ["Abandoned", "Payloads", "Relay", "direction_of"]
+__all__ = ["Abandoned", "Payloads", "Relay"]
 
 # The exchanges within a round. Those of slots are numbered by their way.
 TO_LEADER, BETWEEN_LEADERS, FROM_LEADER, CHUNKS, NAMED, WANTED, PAYLOADS = range(8, 15)
 LARGEST_PARCEL = 4 << 20
-Slots = Mapping[int, BroadcastArray]
+MOST_STRETCHES, FEWEST_IN_A_PARCEL = 8, 1 << 14  # mirrors, which take longer to pack than a parcel to send
+BAND = 1 << ROW_BITS
+Packers = Mapping[int, Packer]  # by way
 
 
 class Payloads(Protocol):
@@ -50,8 +54,11 @@ class Relay:
         self._leaders = [worker for worker in self._remote if worker == nodes.index(nodes[worker])]
         self._own_share = self._remote[self._near.index(job.worker) :: len(self._near)]
         self.own_range = range(job.bounds[self._near[0]], job.bounds[self._near[-1] + 1])
-        self.mirrors: dict[int, Mirrors] = {}  # by the direction of the broadcasts
-        self._packer, self._round_of_slots, self._has_sent_slots = Packer(), 0, False
+        self._mirrors: dict[int, Mirrors] = {}  # by the direction of the broadcasts
+        self._packers: dict[int, tuple[Packer, Packer]] = {}  # by way and parity
+        self._round_of_slots = 0
+        self._offered: dict[int, tuple[int, int]] = {}  # by way: the last superstep, and up to which vertex
+        self._brought: set[tuple[int, int]] = set()  # the superstep and the ways whose slots the mirrors have
 
     # Barriers.
 
@@ -90,65 +97,94 @@ class Relay:
 
     # Mirrors.
 
-    def open_mirrors(self, way: int, others: Array | None, kept: MutableMapping[Any, Segment]) -> Array | None:
-        """With all the other workers. Gives the ends of the edges that are pulled over, as slots.
+    def open_broadcasts(self, way: int, even: BroadcastArray, odd: BroadcastArray, identity: Any) -> None:
+        self._packers[way] = Packer(even, odd, identity), Packer(odd, even, identity)
 
-        With no `others`, every vertex gets a mirror, and its slot is its number. What is `kept` serves a later run.
+    def _packers_of(self, superstep: int, ways: int) -> Packers:
+        return {way: both[superstep & 1] for way, both in sorted(self._packers.items()) if way & ways}
+
+    def unopened(self, ways: int) -> list[int]:
+        """The directions that have no mirrors yet, of those that a pull of these ways takes."""
+        return sorted({_direction_of(way, self._job.directed) for way in self._packers_of(0, ways)} - {*self._mirrors})
+
+    def open_mirrors(self, way: int, edges: Edges, kept: MutableMapping[Any, Segment]) -> Array | None:
+        """With all the other workers, given the edges that are pulled over. What is `kept` serves a later run.
+
+        Gives their ends as slots, unless they have been edited.
         """
         job, link, total, layout = self._job, self._link, len(self._job.ids), tuple(self._buffers.nodes)
         numbering, siblings = Numbering(self.own_range, total), [x for x in self._near if x != job.worker]
+        is_packed, key = edges.ends is None, ("named", way, layout)
+        if key in kept:
+            named = np.frombuffer(kept[key].read(0, kept[key].size), WORD)
+        else:
+            named = mirrors.named_by(edges, job.partition.last - job.partition.first, self.own_range, total)
+            kept[key] = Segment.create(job.folder)
+            kept[key].write(0, named.view(np.uint8))
+        numbering.add(named)
         with link.round() as number:
-            if others is None:
-                every = np.rec.fromarrays([np.arange((total >> 6) + 1), np.full((total >> 6) + 1, -1)], WORD)
-                numbering.add(mirrors.within(every, 0, self.own_range.start))
-                numbering.add(mirrors.within(every, self.own_range.stop, total))
-            else:
-                if (key := ("named", way, layout)) not in kept:
-                    kept[key] = Segment.create(job.folder)
-                    kept[key].write(0, mirrors.named_by(others, self.own_range, total).view(np.uint8))
-                numbering.add(np.frombuffer(named := kept[key].read(0, kept[key].size), WORD))
-                for parcel in link.exchange(number, NAMED, (Parcel(x, [named]) for x in siblings), len(siblings)):
-                    numbering.add(np.frombuffer(parcel.frames[0], WORD))
+            telling = (Parcel(x, [named.view(np.uint8)]) for x in siblings)
+            for parcel in link.exchange(number, NAMED, telling, len(siblings)):
+                numbering.add(np.frombuffer(parcel.frames[0], WORD))
             numbering.settle()
-            ranges = {sender: job.bounds[sender : sender + 2] for sender in self._own_share}
-            asking = (Parcel(x, [mirrors.within(numbering.words, *own).view(np.uint8)]) for x, own in ranges.items())
+            words = {x: mirrors.within(numbering.words, *job.bounds[x : x + 2]) for x in self._own_share}
+            asking = (Parcel(x, [own.view(np.uint8)]) for x, own in words.items())
             asked = link.exchange(number, WANTED, asking, len(self._leaders))
             wanted = {parcel.worker: mirrors.members(np.frombuffer(parcel.frames[0], WORD)) for parcel in asked}
-        slots = {sender: numbering.slots_of(*own) for sender, own in ranges.items()}
-        self.mirrors[way] = Mirrors(
-            {worker: own for worker, own in wanted.items() if len(own)},
-            {worker: own for worker, own in slots.items() if own.stop > own.start},
-        )
-        if others is None:
+        slots = {
+            x: numbering.slots_of(*job.bounds[x : x + 2]) if is_packed else mirrors.members(own)
+            for x, own in words.items()
+        }
+        self._mirrors[way] = Mirrors(*({x: own for x, own in each.items() if len(own)} for each in (wanted, slots)))
+        if not is_packed:
             return None
         if (key := ("slots", way, layout)) not in kept:
-            kept[key] = numbering.renumbered(others, job.folder)
+            kept[key] = numbering.renumbered(edges.others, job.folder)
         return np.frombuffer(kept[key].map(), np.uint32)
 
+    def forget_mirrors(self) -> None:
+        self._mirrors.clear()
+        self._brought.clear()
+
     def _mirrors_of(self, way: int) -> Mirrors:
-        return self.mirrors[direction_of(way, self._job.directed)]
+        return self._mirrors[_direction_of(way, self._job.directed)]
 
-    def _packed(self, way: int, slots: BroadcastArray) -> Iterator[Parcel]:
-        return (Parcel(to, self._packer.pack(slots, own)) for to, own in self._mirrors_of(way).wanted.items())
+    def stretch_for(self, ways: int, size: int) -> int:
+        """How many vertices run between two offers, or 0 if too little crosses for that to pay."""
+        wanted = [len(own) for way in self._packers_of(0, ways) for own in self._mirrors_of(way).wanted.values()]
+        count = min(MOST_STRETCHES, sum(wanted) // (FEWEST_IN_A_PARCEL * len(wanted) or 1))
+        return max(round(size / count / BAND), 1) * BAND if count > 1 else 0
 
-    def offer_slots(self, arrays: Slots, ways: int) -> None:
-        """Before a barrier: send these if a pull is likely, so that they cross while other workers still compute."""
-        own = [way for way in arrays if way & ways]
-        self._has_sent_slots = bool(own) and all(direction_of(x, self._job.directed) in self.mirrors for x in own)
+    def _packed(self, superstep: int, way: int, packer: Packer, ready: int) -> Iterator[Parcel]:
+        """The slots that have not been sent, of so many of the partition's vertices."""
+        first, last = self._job.bounds[self._job.worker : self._job.worker + 2]
+        offered, start = self._offered.get(way, (-1, 0))
+        start, stop = start if offered == superstep else first, min(first + ready, last)
+        if start < last:
+            self._offered[way], ends = (superstep, stop), np.array([start, stop], np.uint32)
+            for to, own in self._mirrors_of(way).wanted.items():
+                parcel = packer.pack(own[slice(*own.searchsorted(ends))], (superstep - 1, way) in self._brought)
+                yield Parcel(to, [parcel], stop == last)
+
+    def offer_slots(self, superstep: int, ways: int, ready: int) -> None:
+        """Before the barrier, if a pull is likely, so that they cross while vertices still run."""
+        for way, packer in self._packers_of(superstep, ways).items():
+            if not self.unopened(way):
+                list(self._link.exchange(self._link.next_round, way, self._packed(superstep, way, packer, ready), 0))
+
+    def end_offers(self) -> None:
         with self._link.round() as self._round_of_slots:
             self._link.forget(self._round_of_slots)
-            for way in own if self._has_sent_slots else ():
-                list(self._link.exchange(self._round_of_slots, way, self._packed(way, arrays[way]), 0))
 
     # What was sent in a superstep. `sent` has each worker's report of it.
 
-    def bring(
-        self, parity: int, sent: Array, pulled: Slots, identity: Any, logs: MappedLogs, payloads: Payloads | None
-    ) -> None:
-        has_payloads = sent[:, reports.PAYLOAD_BYTES].any()
+    def bring(self, superstep: int, sent: Array, ways: int, logs: MappedLogs, payloads: Payloads | None) -> None:
+        has_payloads, parity = sent[:, reports.PAYLOAD_BYTES].any(), superstep & 1
+        pulled = self._packers_of(superstep, ways)
         with self._link.round() as number:
-            for way, slots in pulled.items():
-                self._bring_slots(way, slots, sent[:, reports.WAYS] & way, identity)
+            for way, packer in pulled.items():
+                self._bring_slots(superstep, way, packer, sent[:, reports.WAYS] & way)
+            self._brought = {(superstep, way) for way in pulled}
             if sent[:, reports.RECEIVERS].any():
                 self._bring_chunks(number, parity, sent, bool(pulled), logs)
             if payloads and has_payloads:
@@ -156,20 +192,14 @@ class Relay:
         if pulled or has_payloads:
             self.wait_for_node()
 
-    def _bring_slots(self, way: int, slots: BroadcastArray, has_sent: Array, identity: Any) -> None:
-        places = self._mirrors_of(way).slots
-
-        def fill(sender: int, frames: Any) -> None:
-            own = BroadcastArray(slots.messages[places[sender]], slots.flags[places[sender]])
-            self._packer.unpack(frames, own, identity)
-
-        outgoing = self._packed(way, slots) if has_sent[self._job.worker] and not self._has_sent_slots else ()
-        for parcel in self._link.exchange(
-            self._round_of_slots, way, outgoing, int(np.count_nonzero(has_sent[[*places]]))
-        ):
-            fill(parcel.worker, parcel.frames)
-        for sender in (sender for sender in places if not has_sent[sender]):
-            fill(sender, ())
+    def _bring_slots(self, superstep: int, way: int, packer: Packer, has_sent: Array) -> None:
+        places, known = self._mirrors_of(way).slots, (superstep - 1, way) in self._brought
+        nexts = {sender: own for sender, own in places.items() if has_sent[sender]}
+        outgoing = self._packed(superstep, way, packer, len(self._job.ids)) if has_sent[self._job.worker] else ()
+        for sender, [parcel], _ in self._link.exchange(self._round_of_slots, way, outgoing, len(nexts)):
+            nexts[sender] = packer.unpack(parcel, nexts[sender], known)
+        for sender in places.keys() - nexts:
+            packer.vacate(places[sender])
 
     def _bring_chunks(self, number: int, parity: int, sent: Array, pull: bool, logs: MappedLogs) -> None:
         """Copies this worker's chunks of each remote log, and counts them in the reports as they are in the copies."""
@@ -193,14 +223,14 @@ class Relay:
             sent[sender, reports.LOGGED_CHUNKS] = np.frombuffer(count, np.int64)[0]
             sent[sender, reports.ALL_CHUNKS] += len(chunks) // record
 
-    def _bring_payloads(self, number: int, sent: Array, pulled: Slots, log: Array, payloads: Payloads) -> None:
+    def _bring_payloads(self, number: int, sent: Array, pulled: Packers, log: Array, payloads: Payloads) -> None:
         worker, ways, receivers = self._job.worker, sent[:, reports.WAYS].tolist(), sent[:, reports.RECEIVERS].tolist()
         chunks = log[: sent[worker, reports.LOGGED_CHUNKS if pulled else reports.ALL_CHUNKS]]
 
         def lists_for(other: int) -> Iterator[Array]:
-            for way, slots in pulled.items():
+            for way, packer in pulled.items():
                 if ways[worker] & way and (wanted := self._mirrors_of(way).wanted.get(other)) is not None:
-                    yield slots.messages[wanted[slots.flags[wanted] > 0]]
+                    yield packer.slots.messages[wanted[packer.slots.flags[wanted] > 0]]
             if receivers[worker] >> other % RECEIVER_BITS & 1:
                 own = chunks[chunks["target"][:, 0] == other]
                 yield own["message"][:, HEADER:][np.arange(HEADER, CHUNK) < own["target"][:, 1:2]]
@@ -241,6 +271,6 @@ def _distinct(numbers: Array) -> Array:
     return numbers[np.diff(numbers, prepend=-1) != 0]
 
 
-def direction_of(way: int, directed: bool) -> int:
+def _direction_of(way: int, directed: bool) -> int:
     """Broadcasts of the ways that share one are pulled over the same edges."""
     return IN if way == IN and directed else OUT

@@ -28,8 +28,8 @@ RECEIVE, RECEIVED, COMPUTE, REPORT, WAIT, ROUTE, CONCLUDE = range(6, 13)
 # Needs. `AMOUNT` says how much, or which.
 NOTHING, DONE, ABANDONED = range(3)
 PHASE_KERNEL, PHASE_FAULT, LOG_ROOM, INBOX_ROOM, LOG_MAPPED, LAYOUT, TILES = range(3, 10)
-REMOTE_MESSAGES, REMOTE_REPORTS = 10, 11
-AFTER_RECEIVING, BEFORE_COMPUTING, VERTICES_RUN, RECOVERY, EDGE_KERNEL = range(12, 17)  # the mode's
+REMOTE_MESSAGES, EARLY_SLOTS, REMOTE_REPORTS = range(10, 13)
+AFTER_RECEIVING, BEFORE_COMPUTING, VERTICES_RUN, RECOVERY, EDGE_KERNEL = range(13, 18)  # the mode's
 
 # The state. Its first fields are how far the vertices have got, and are set by whatever runs them.
 VERTEX, BUFFERED, ACTIVE, AWAKE, FIRST_BLOCK, LAST_BLOCK, PAYLOAD_BYTES, REQUESTS = range(8)
@@ -43,7 +43,9 @@ MERGES, HAS_MERGES = 35, 36  # in this superstep: by this worker's vertices, and
 ALONG_EDGES, EDGE_PROGRAM = 37, 38  # whether vertices now send to edge slots, and the program that does
 NANOSECONDS, BYTES = 39, 40  # over the rows of the history
 FIRST_SUITED = 41  # one more than the first superstep that edge slots would have suited, or 0
-STATE_SIZE = 42
+# On several nodes vertices may pull and run a stretch at a time, so that its slots cross while the next one runs.
+STRETCH, UNPULLED = 42, 43  # its length, or 0; and how many vertices have yet to pull
+STATE_SIZE = 44
 
 # What it costs to push along an edge, and to look at a vertex in a pull, in edges that are pulled along.
 COSTS_THROUGH_LOGS, COSTS_COMBINED_BY_SENDERS = (20, 1), (6, 4)
@@ -134,6 +136,9 @@ def _compute(loop: Loop) -> None:
     state = loop.state
     if state[STATUS]:
         need(state, RECOVERY, 0)
+    elif state[UNPULLED] and state[VERTEX] >= loop.size - state[UNPULLED]:
+        state[PHASE] = PULL
+        need(state, EARLY_SLOTS, loop.size - state[UNPULLED])
     elif state[VERTEX] >= loop.size:
         state[PHASE] = SEAL
     elif state[ALONG_EDGES] and not state[EDGE_PROGRAM]:

@@ -45,10 +45,10 @@ class Tiles(Native):
     data: Array  # the entries, as bytes
     ends: Array = None  # of each tile's entries, once they have been edited
 
-    def gather(self, slots: Array, totals: Array, add: Any) -> None:
-        """`add(row, slot)` for each edge."""
+    def gather(self, slots: Array, totals: Array, rows: tuple[int, int], add: Any) -> None:
+        """`add(row, slot)` for each edge of a range of rows."""
         for sweep in range(0, self.across, SWEEP):
-            for first in range(0, self.rows, 1 << ROW_BITS):
+            for first in range(rows[0], rows[1], 1 << ROW_BITS):
                 for row in range(first, min(first + (1 << ROW_BITS), self.rows), LINE):
                     prefetch(totals, row)
                 starts = self.starts[(first >> ROW_BITS) * self.across :]

@@ -1,0 +1,49 @@
+"""What crosses for a mirror gives back its very bytes, whatever was sent before."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pregel.engine.messaging.differences import Packer
+from pregel.engine.messaging.sending import BroadcastArray
+
+SIZE = 40
+TYPES = [np.dtype(x) for x in ("?", "u4", "f8", "f8,?", "i8,u4,f8")]
+
+
+def slots_of(dtype, data, flags):
+    memory = np.concatenate([data, flags, np.zeros(8)]).astype(np.uint8)
+    return BroadcastArray(memory[: len(data)].view(dtype), memory[len(data) :][:SIZE])
+
+
+@pytest.mark.parametrize("dtype", TYPES, ids=str)
+@given(seed=st.integers(0, 2**32), known=st.booleans(), is_packed=st.booleans(), share=st.sampled_from([0, 0.2, 1]))
+def test_mirrors_get_the_senders_bytes_and_no_other_slot_changes(dtype, seed, known, is_packed, share):
+    rng, shape = np.random.default_rng(seed), (SIZE, dtype.itemsize)
+    old, stale, other = rng.integers(0, 256, (3, *shape), np.uint8)
+    new = np.where(rng.random(shape) < share, rng.integers(0, 256, shape, np.uint8), old)
+    had, has = rng.random((2, SIZE)) < 0.8
+    wanted = np.flatnonzero(rng.random(SIZE) < 0.6).astype(np.uint32)
+    places = range(len(wanted)) if is_packed else wanted
+    identity = np.full(dtype.itemsize, 1, np.uint8)
+
+    mirrored, flags = other.copy(), np.ones(SIZE, bool)
+    if known:
+        mirrored[places], flags[places] = np.where(had[wanted, None], old[wanted], other[wanted]), had[wanted]
+    sender = Packer(slots_of(dtype, new.ravel(), has), slots_of(dtype, old.ravel(), had), None)
+    slots = slots_of(dtype, stale.ravel(), np.ones(SIZE))
+    receiver, rest = Packer(slots, slots_of(dtype, mirrored.ravel(), flags), identity.view(dtype)[0]), places
+    for part in np.split(wanted, [rng.integers(SIZE)]):
+        rest = receiver.unpack(sender.pack(part, known).tobytes(), rest, known)
+
+    expected, sent = stale.copy(), np.ones(SIZE, bool)
+    expected[places], sent[places] = np.where(has[wanted, None], new[wanted], identity), has[wanted]
+    assert (slots.messages.tobytes(), slots.flags.tolist(), len(rest)) == (expected.tobytes(), sent.tolist(), 0)
+
+
+def test_a_message_that_has_not_changed_takes_half_a_byte():
+    data, wanted = np.random.default_rng(0).random(SIZE).view(np.uint8), np.arange(SIZE, dtype=np.uint32)
+    packer = Packer(*(slots_of(np.float64, data, np.ones(SIZE)) for _ in range(2)), None)
+    sizes = [len(packer.pack(wanted, known)) - len(packer.pack(wanted[:0], known)) for known in (True, False)]
+    assert sizes == [SIZE // 2, 8 * SIZE + SIZE // 2]
