@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import bisect
-import fcntl
 import itertools
 import os
 from collections.abc import Callable, Iterator
@@ -12,7 +11,7 @@ from contextvars import ContextVar
 from typing import Any
 
 from ..errors import Damaged
-from .segments import Blob, Segment
+from .segments import Blob
 
 PIECE = 8 << 20
 _backs_up = ContextVar("backs_up", default=True)
@@ -20,7 +19,7 @@ _backs_up = ContextVar("backs_up", default=True)
 
 @contextmanager
 def no_backups() -> Iterator[None]:
-    """For a command, which ends as soon as it has used what the nodes hold."""
+    """For what is of no use once the cluster has gone, as in a command, which ends first."""
     token = _backs_up.set(False)
     try:
         yield
@@ -33,10 +32,8 @@ class JoinedBlob(Blob):
 
     def __init__(self, parts: list[Blob]) -> None:
         self.parts, self.size = parts, sum(part.size for part in parts)
-        self.home: Segment | None = None  # for the copy, if the processes of a node are to share one
         self.restore: Callable[[], None] | None = None  # on the driver: renews the parts after a node is lost
         self.backup: Blob | None = None  # on the driver, which then reads nothing else
-        self._copy: Any = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return JoinedBlob, (self.parts,)
@@ -48,19 +45,19 @@ class JoinedBlob(Blob):
     def back_up(self, folder: str, most: int) -> None:
         """To the disk of `folder`, so that it outlives the cluster. Not if it has over `most` bytes, or lacks room."""
         disk = os.statvfs(folder)
-        if _backs_up.get() and self.size <= min(most, disk.f_bavail * disk.f_frsize // 2):
-            backup, buffer = Blob(folder), memoryview(bytearray(min(PIECE, self.size)))
-            for at in range(0, self.size, PIECE):
-                self.read_into(at, piece := buffer[: self.size - at])
-                backup.append(piece)
-            self.backup = backup
+        if _backs_up.get() and not self.backup and self.size <= min(most, disk.f_bavail * disk.f_frsize // 2):
+            self.backup = self._copied(folder)
+
+    def _copied(self, folder: str | None) -> Blob:
+        copy, buffer = Blob(folder), memoryview(bytearray(min(PIECE, self.size)))
+        for at in range(0, self.size, PIECE):
+            self.read_into(at, piece := buffer[: self.size - at])
+            copy.append(piece)
+        return copy
 
     def read_into(self, offset: int, buffer: Any) -> None:
         if self.backup:
             self.backup.read_into(offset, buffer)
-            return
-        if self._copy is not None:
-            memoryview(buffer)[:] = memoryview(self._copy)[offset : offset + len(buffer)]
             return
         try:
             self._read_parts(offset, memoryview(buffer))
@@ -90,15 +87,4 @@ class JoinedBlob(Blob):
         return bytes(buffer)
 
     def view(self) -> Any:
-        if self.backup:
-            return self.backup.view()
-        if self._copy is None:
-            home = self.home or Segment.create()
-            fcntl.flock(home.descriptor, fcntl.LOCK_EX)  # if its holder dies, the next goes on from where it was
-            try:
-                for at in range(home.size, self.size, PIECE):
-                    home.write(at, self.read(at, min(PIECE, self.size - at)))
-            finally:
-                fcntl.flock(home.descriptor, fcntl.LOCK_UN)
-            self._copy = home.map()
-        return self._copy
+        return (self.backup or self._copied(None)).view()

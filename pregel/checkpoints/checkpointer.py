@@ -109,15 +109,16 @@ class Checkpointer:
     def save(
         self, supersteps: int, write_parts: Callable[[Location], dict[str, Any]], on_nodes: Callable[[], Any]
     ) -> None:
-        """`write_parts(folder)` gives the facts for the manifest."""
+        """`write_parts(folder)` gives the facts for the manifest, and `on_nodes()` the rest of a `Checkpoint`."""
         started = time.perf_counter()
         try:
             self._folder = self._folder or Folder(self._stack.enter_context(private_folder(self._plan.scratch)))
             if self._identity:
                 self._identity.dependencies.forget_what_changed()
             facts = {"supersteps": supersteps, "identity": self._identity and self._identity.facts}
-            copies, new = on_nodes(), self._folder.add(supersteps, lambda draft: facts | write_parts(draft))
-            self._kept = [*self._kept[-1:], new._replace(on_nodes=copies)]
+            rest, new = on_nodes(), self._folder.add(supersteps, lambda draft: facts | write_parts(draft))
+            new = Checkpoint(new.path, new.facts, *rest)
+            self._kept = [*(old for old in self._kept[-1:] if old.graph in (None, new.graph)), new]  # a graph is large
             self._folder.keep_only([checkpoint.path for checkpoint in self._kept])
         except Error as error:
             if self._identity or self._every or isinstance(error, WorkerLost):

@@ -24,6 +24,7 @@ class Checkpoint(NamedTuple):
     path: Location
     facts: dict[str, Any]  # its manifest
     on_nodes: Sequence[tuple[Any, Any]] = ()  # instead of files, if the nodes share no folder: two copies of each part
+    graph: Any = None  # likewise, if it has changed. It has replicas.
 
     @property
     def supersteps(self) -> int:

@@ -94,7 +94,7 @@ def _joined(pieces: Sequence[Any]) -> Any:
     return list(itertools.chain(*pieces)) if isinstance(pieces[0], list) else np.concatenate(pieces)
 
 
-def renumbered(old: State, fresh: State, numbers: Array, places: Array, program: Definition) -> State:
+def renumbered(old: State, fresh: State, numbers: Any, places: Array, program: Definition) -> State:
     """An old state in a graph with more vertices. `numbers` gives each old vertex's new one.
 
     `places` are where the old vertices are in `fresh`, or -1 for one that starts afresh.

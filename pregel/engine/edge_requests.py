@@ -68,8 +68,9 @@ def resolved(own: Located, change: VertexChange, old_ids: Ids, directed: bool, n
     exists = (found >= 0) & ~np.isin(found, change.gone_before)
     cut = distinct(np.array((senders, found, own.copies))[:, (kinds == REMOVE_EDGE) & exists], directed)
     adding, sources, places = np.flatnonzero(kinds == ADD_EDGE), senders, found
-    if change.renumbering is not None:
-        sources, places = change.renumbering[senders], change.ids.locate(named)
+    if (new := change.renumbering) and new.added is not None:
+        sources, places = new[senders], np.append(new.places, -1)[new.added.locate(named)]
+        places[found >= 0] = new[found[found >= 0]]
 
     # A vertex cannot know of a removal in the same superstep, which takes its new edge along.
     absent = (places[adding] < 0) | np.isin(places[adding], change.gone)

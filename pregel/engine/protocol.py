@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from mapreduce.toolkit.data import Array, Segment, SharedArray, Shipped
 from mapreduce.toolkit.running import InProcessPool, Pool
 
+from ..loading.build.renumbering import Renumbering
 from ..model.blobs import Blobs
 from ..model.program import Definition
 from ..model.random_numbers import vertex_keys
@@ -33,7 +34,7 @@ class MessageBuffers:
     payloads: list[list[list[Segment]]]  # by node, parity and worker: what messages that are handles stand for
     spills: list[list[list[Segment]]]  # likewise on a disk, if the program's messages are rich
     values: list[list[Segment]]  # by node and parity, if the program `reads_values`
-    ids: list[list[Segment]]  # by node: for a copy of them all, if they lie on several and the program needs them
+    ids: list[list[Segment]]  # by node: if there are several, for the pages of them that the program needs
     reports: Segment | None  # if all the workers are on one node
     layouts: list[Segment]  # likewise, under "sum": of each worker's edge slots
 
@@ -173,8 +174,7 @@ class Located(NamedTuple):
 class VertexChange(NamedTuple):
     """What a superstep's requests do to the vertices. Lists of them are in order."""
 
-    ids: Ids  # of the changed graph
-    renumbering: Array | None  # each old vertex's new number, if any vertex is added
+    renumbering: Renumbering | None  # if any vertex is added
     gone_before: Array  # by their old numbers
     removed: Array  # in this superstep, likewise
     gone: Array  # by now, by their new numbers

@@ -15,6 +15,7 @@ from mapreduce.toolkit.files import Location
 from ..checkpoints import worker_state
 from ..checkpoints.parts import Part, Reader, copied, part_name, shared, viewed, write_part
 from ..compiler.errors import Fault, Site, Unsupported
+from ..loading.build.renumbering import Renumbering
 from ..model.blobs import Blobs
 from ..model.vertex import REMOVE_EDGE
 from ..results import on_nodes
@@ -49,12 +50,10 @@ class Worker:
         self._job.link.connect(addresses, sorted(leaders - {worker}) if worker in leaders else [], seconds)
 
     def assign(self, job: Assignment) -> None:
-        self._job = replace(job, link=self._job.link, crossed=self._job.crossed) if self._job.link else job
+        if job.buffers and (homes := job.buffers.ids[job.buffers.nodes[job.worker]]):
+            job = replace(job, ids=job.ids.paged(homes), link=self._job.link, crossed=self._job.crossed)
+        self._job = job
         job.partition.verify()
-        homes = job.buffers.ids[job.buffers.nodes[job.worker]] if job.buffers else ()
-        for array, home in zip(job.ids.arrays(), homes, strict=False):
-            if array.as_joined:
-                array.as_joined.home = home
         self._mode: CompiledMode | PythonMode | None = None
         self._edited: EditedEdges | None = None
         self._asked: Located | None = None  # in the last superstep
@@ -254,14 +253,14 @@ class Worker:
         own = (at for at, keeper in enumerate(keepers) if keeper == self._job.worker)
         return {at: copied(parts[at], self._job.scratch) for at in own}
 
-    def take_over(self, parts: list[dict[str, SharedArray]], bounds: list[int], renumbering: SharedArray) -> None:
+    def take_over(self, parts: list[dict[str, SharedArray]], bounds: list[int], numbers: Renumbering) -> None:
         """From the partitions of the graph as it was before a change. Added vertices keep their starting values."""
         assert self._mode is not None
-        job, numbers = self._job, renumbering.view()
-        low, high = np.searchsorted(numbers, (job.partition.first, job.partition.last)).tolist()
+        job = self._job
+        own = numbers.old_range(job.partition.first, job.partition.last)
         readers = [partial(viewed, part) for part in parts]
-        if old := worker_state.load(readers, bounds, range(low, high), job.program.get(), {}):
-            places = numbers[low:high] - job.partition.first
+        if old := worker_state.load(readers, bounds, own, job.program.get(), {}):
+            places = numbers[np.arange(own.start, own.stop)] - job.partition.first
             places[np.isin(places, job.starting[0] if job.starting else ())] = -1
             self._mode.restore(worker_state.renumbered(old, self._mode.state(), numbers, places, job.program.get()))
 
@@ -277,8 +276,11 @@ class Worker:
         return Ending(self.values(to_stay), self._job.crossed, self._mode.exchange.derived if with_derived else {})
 
     def values(self, to_stay: bool = False) -> Any:
+        """Without those of removed vertices, unless they are packed objects."""
         assert self._mode is not None
-        values = self._mode.values()
+        values, removed = self._mode.values(), self._job.removed
+        if len(removed) and self._job.program.get().value:
+            values = values[np.delete(np.arange(len(values)), removed)]
         if isinstance(values, Blobs):
             folder = self._job.scratch if 8 * values.size() > self._job.memory // 4 else None
             return on_nodes.part_of(values, folder) if to_stay else values.shared(folder)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from mapreduce.toolkit.tables import check_columns, evaluating, filtering, parse
 from ..loading.build.batches import Policy
 from ..loading.build.building import restorable
 from ..loading.build.deriving import derive
+from ..loading.build.numbering import joined
 from ..loading.memory import attributes_from
 from ..loading.tables.columns import columns_of, id_column
 from ..storage.attributes import Attribute, Column
@@ -45,7 +46,7 @@ def _expressions(given: Any) -> list[pl.Expr] | None:
 
 
 def _chosen(ids: Ids, columns: Sequence[Column], wanted: Shipped[list[pl.Expr]] | Ids) -> tuple[SharedArray, Ids]:
-    """One task sees every vertex, so an expression may look at whole columns."""
+    """Each vertex's new number or -1, and the new ids. One task sees all, so an expression may use whole columns."""
     kept = np.zeros(len(ids), bool)
     if isinstance(wanted, Ids):
         positions = ids.locate(wanted) if wanted.is_text == ids.is_text else np.full(len(wanted), -1)
@@ -55,7 +56,7 @@ def _chosen(ids: Ids, columns: Sequence[Column], wanted: Shipped[list[pl.Expr]] 
         with evaluating(wanted.get()):
             positions = ids.locate(Ids.of_series(vertex_frame(ids, columns).filter(wanted.get())["id"]))
     kept[positions] = True
-    return SharedArray.of(kept), Ids.of_series(ids.series().filter(kept))
+    return SharedArray.of(np.where(kept, np.cumsum(kept) - 1, -1)), Ids.of_series(ids.series().filter(kept))
 
 
 class _Keeping:
@@ -69,10 +70,19 @@ class _Keeping:
             list(self._filter(iter([no_edges(graph)])))
 
     def __call__(self, edges: list[Array]) -> list[Array]:
-        if self._vertices is not None:
-            kept = self._vertices.view()
-            both = kept[edges[0]] & kept[edges[1]]
-            edges = [column[both] for column in edges]
+        if self._vertices is None:
+            return self._passing(edges)
+        numbers = self._numbers
+        both = (numbers[edges[0]] >= 0) & (numbers[edges[1]] >= 0)
+        sources, targets, *rest = self._passing([column[both] for column in edges])
+        return [numbers[sources], numbers[targets], *rest]
+
+    @cached_property
+    def _numbers(self) -> Array:
+        assert self._vertices is not None
+        return self._vertices.view()
+
+    def _passing(self, edges: list[Array]) -> list[Array]:
         if self._filter is None:
             return edges
         self._names = self._ids.series() if self._names is None else self._names
@@ -101,6 +111,7 @@ def filtered(graph: PartitionedGraph, vertices: Any, edges: Any, options: Option
         kept, ids = None, graph.ids
         if wanted is not None:
             [(kept, ids)] = run_stage(plan, "Choosing vertices", _chosen, [(ids, graph.vertex_attributes, wanted)])
+            ids = joined([ids], plan)
         return derive(graph, plan, _Keeping(graph, kept, predicates), Policy(graph.directed, "keep", "keep"), ids)
 
     return _derived(graph, options, build)
@@ -148,7 +159,7 @@ def contracted(graph: PartitionedGraph, by: str, weighted: bool, options: Option
 
     def build(plan: Execution) -> PartitionedGraph:
         [(ids, positions, sizes)] = run_stage(plan, "Finding groups", _groups, [(graph.ids, columns[by])])
-        policy = Policy(graph.directed, "sum", "keep")
+        ids, policy = joined([ids], plan), Policy(graph.directed, "sum", "keep")
         new = derive(graph, plan, partial(_between_groups, positions, weighted), policy, ids, contracted=True)
         new.vertex_attributes = (sizes.local_copy(),)
         return new

@@ -69,8 +69,11 @@ class Column:
         values, named = self.held.read(first, last), ids.part(0, 0)
         if self.schema.has_ids:
             positions = np.unique(self.schema.ids_in(values))
-            values, named = self.schema.renumbered(values, _Ranks(positions)), ids.among(positions)
+            values, named = self.schema.renumbered(values, _Ranks(positions)), self._named(ids).among(positions)
         return replace(self, held=values, named_ids=named), ids.part(first, last)
+
+    def _named(self, ids: Ids) -> Ids:
+        return ids if self.named_ids is None else self.named_ids
 
     def _missing(self, field: str | None) -> Any:
         return self.missing[field] if self.missing is not None and self.missing.dtype.names and field else self.missing

@@ -28,8 +28,10 @@ def _read(column: Column, ids: Ids, first: int, last: int) -> Iterator[pl.DataFr
 
 
 def _backup(column: Column, graph: PartitionedGraph) -> tuple[Column, Ids] | None:
-    values, ids = column.held.array.backup, graph.ids.backup
-    return None if values is None or ids is None else (replace(column, held=replace(column.held, array=values)), ids)
+    values, ids, named = column.held.array.backup, graph.ids.backup, column.named_ids and column.named_ids.backup
+    if values is None or ids is None or (column.named_ids and not named):
+        return None
+    return replace(column, held=replace(column.held, array=values), named_ids=named), ids
 
 
 def dataset_of(column: Column, graph: PartitionedGraph) -> Dataset:
@@ -40,7 +42,7 @@ def dataset_of(column: Column, graph: PartitionedGraph) -> Dataset:
 
 def write_parts(column: Column, graph: PartitionedGraph, path: PathLike) -> None:
     """By the nodes, if they still have the result and can see the place."""
-    if _backup(column, graph) and not any_lost((column.held.array, graph.ids.arrays())):
+    if _backup(column, graph) and not any_lost((column.held.array, graph.ids.arrays(), column.named_ids)):
         with suppress(ResultLost, InputError):
             _dataset(column, graph.ids, graph, graph.cluster).write(path)
             return
@@ -58,7 +60,8 @@ def _dataset(column: Column, ids: Ids, graph: PartitionedGraph, cluster: str | N
         graph.restore()
 
     def digest() -> str:
-        pieces = [xxhash.xxh3_128_hexdigest(piece.tobytes()) for piece in held.array.pieces()]
+        arrays = held.array, *(column.named_ids.arrays() if column.named_ids else ())
+        pieces = [xxhash.xxh3_128_hexdigest(piece.tobytes()) for array in arrays for piece in array.pieces()]
         return str((pieces, held.field, empty.schema, column.none, graph.digest()))
 
     flow = Flow(tasks, 8 * len(held) + held.nbytes, "a run's result", True, empty, repeatable=True)

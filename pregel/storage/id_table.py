@@ -49,10 +49,10 @@ def table_over(slots: Array) -> IdTable:
     return IdTable(slots["key"], slots["number"], len(slots) - 1)
 
 
-def insert_all(table: IdTable, keys: Array, count: int) -> None:
+def insert_all(table: IdTable, keys: Array, first: int, last: int) -> None:
     """Number the keys by position. Equal keys get a slot each."""
-    for number in range(count):
-        table.warm(keys, number, count)
+    for number in range(first, last):
+        table.warm(keys, number, last)
         at = table.home(keys[number])
         while table.numbers[at]:
             at = (at + 1) & table.mask

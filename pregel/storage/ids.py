@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mapreduce.toolkit.data import Array, SharedArray
+from mapreduce.toolkit.data import Array, Segment, SharedArray
 from mapreduce.toolkit.running import usable_memory
 
 from ..compiler.kernels import Kernel
 from . import id_table
+from .id_pages import PAGE_BITS, IdPages
 
 if TYPE_CHECKING:
     import polars as pl
@@ -23,12 +24,9 @@ LONGEST_ID = 1 << 20  # bytes
 TOO_LONG = "an id is longer than the limit of 1 MiB"
 IDS_IN_A_MERGE, IDS_IN_A_PIECE = 1 << 22, 1 << 19
 MOST_FOR_THE_DRIVER = 1 << 19  # vertices on several nodes, whose ids and values it copies. More stay there.
-MOST_SINGLE_READS = 256  # of ids on other nodes, after which it is quicker to copy them all
 
 
 class Ids:
-    _single_reads = 0
-
     def __init__(self, numbers: SharedArray, text: SharedArray | None = None) -> None:
         """`numbers` are the ids; or with `text`, which is UTF-8, where each starts and the last ends."""
         self._numbers, self._text = numbers, text
@@ -96,19 +94,36 @@ class Ids:
 
     @property
     def stay_on_nodes(self) -> bool:
-        return self._numbers.as_joined is not None and len(self) > MOST_FOR_THE_DRIVER
+        return self._numbers.as_joined is not None and self.are_many(len(self))
 
-    def _is_read_singly(self) -> bool:
-        return self._numbers.as_joined is not None and self._single_reads < MOST_SINGLE_READS
+    @staticmethod
+    def are_many(count: int) -> bool:
+        return count > MOST_FOR_THE_DRIVER
+
+    @cached_property
+    def pages(self) -> IdPages | None:
+        """Those that have been fetched, if the list is on other nodes."""
+        return IdPages(self.arrays()) if self._numbers.as_joined and not self._numbers.backup else None
+
+    def paged(self, homes: Sequence[Segment]) -> Ids:
+        """The same list, for one of the workers of a node."""
+        same = Ids(self._numbers, self._text)
+        same.pages = IdPages(self.arrays(), homes)
+        return same
 
     def part(self, first: int, last: int) -> Ids:
         """A copy of some, which reads no others."""
-        if (first, last) == (0, len(self)) and self._numbers.as_joined is None:
+        pages: IdPages | None = vars(self).get("pages")
+        if (first, last) == (0, len(self)) and not (pages or self._numbers.as_joined):
             return self
-        numbers = self._numbers.read(first, last + self.is_text)
+        pages = pages if pages and first < last and not len(pages.missing(first, last)) else None
+        numbers = (
+            pages.numbers[first : last + self.is_text] if pages else self._numbers.read(first, last + self.is_text)
+        )
         if self._text is None:
             return Ids(SharedArray.of(numbers))
-        return Ids(SharedArray.of(numbers - numbers[0]), SharedArray.of(self._text.read(numbers[0], numbers[-1])))
+        text = pages.text[numbers[0] : numbers[-1]] if pages else self._text.read(numbers[0], numbers[-1])
+        return Ids(SharedArray.of(numbers - numbers[0]), SharedArray.of(text))
 
     def at_each(self, positions: Array) -> Iterator[Any]:
         """They must be in order. It holds only a piece of the list at a time."""
@@ -135,33 +150,36 @@ class Ids:
 
     @cached_property
     def numbers(self) -> Array:
-        return self._numbers.view()
+        if self.pages is None:
+            return self._numbers.view()
+        self.pages.hold(0, len(self))
+        return self.pages.numbers
 
     @cached_property
     def _items(self) -> memoryview:
-        """Which gives one of the numbers much faster."""
-        return self.numbers.data
+        """Which gives one of the numbers much faster. Of pages, only those that are held are right."""
+        return (self.pages or self).numbers.data
 
     @cached_property
     def _bytes(self) -> Array:
+        """Likewise."""
         assert self._text is not None
-        return self._text.view()
+        return self.pages.text if self.pages else self._text.view()
 
     def __len__(self) -> int:
         return len(self._numbers) - self.is_text
 
     def __getitem__(self, position: int) -> Any:
-        if self._is_read_singly():
-            self._single_reads += 1
-            return self.part(position, position + 1).to_list()[0]
+        if self.pages and not self.pages.flags[position >> PAGE_BITS]:
+            self.pages.hold(position, position + 1)
         if not self.is_text:
             return self._items[position]
-        return self._bytes[self.numbers[position] : self.numbers[position + 1]].tobytes().decode()
+        return self._bytes[self._items[position] : self._items[position + 1]].tobytes().decode()
 
     def to_list(self) -> list[Any]:
         if not self.is_text:
             return self.numbers.tolist()
-        text, starts = self._bytes.tobytes(), self.numbers.tolist()
+        starts, text = self.numbers.tolist(), self._bytes.tobytes()
         return [text[start:stop].decode() for start, stop in itertools.pairwise(starts)]
 
     def series(self) -> pl.Series:
@@ -183,14 +201,14 @@ class Ids:
 
     def addresses(self) -> tuple[int, int]:
         """Of a list of texts: where its starts and its bytes are, for as long as it lives."""
-        return self.numbers.ctypes.data, self._bytes.ctypes.data
+        return (self.pages or self).numbers.ctypes.data, self._bytes.ctypes.data
 
     def is_kind_of(self, value: Any) -> bool:
         return isinstance(value, str if self.is_text else (int, np.integer))
 
     def rank(self, value: Any) -> int:
         """Twice the id's position in a sorted list; for an absent id, the odd number where it would be."""
-        items: Any = self if self.is_text or self._is_read_singly() else self._items
+        items: Any = self if self.is_text or self.pages else self._items
         at = bisect.bisect_left(items, value)
         return 2 * at if at < len(items) and items[at] == value else 2 * at - 1
 
@@ -203,19 +221,32 @@ class Ids:
         """From integer ids to positions. Once built, it travels with the list."""
         if self._slots is None:
             slots = id_table.empty_slots(len(self))
-            Kernel(id_table.insert_all)(id_table.table_over(slots), self.numbers, len(self))
+            Kernel(id_table.insert_all)(id_table.table_over(slots), self.numbers, 0, len(self))
             self._slots = SharedArray.of(slots)
             return id_table.table_over(slots)
         return id_table.table_over(self._slots.view())
 
     def positions(self, others: Ids) -> Array:
         """As `locate`, in a sorted list. A few are searched for one by one, since a table would cost as much as all."""
+        if self.pages:
+            return self._positions_by_page(others)
         if 256 * len(others) >= len(self):
             return self.locate(others)
         if self.is_text:
             return np.array([-1 if (at := self.find(id)) is None else at for id in others.to_list()], np.int64)
         places = np.searchsorted(self.numbers[:-1], others.numbers)
         return np.where(self.numbers[places] == others.numbers, places, -1)
+
+    def _positions_by_page(self, others: Ids) -> Array:
+        keys, found, start = others.series(), np.empty(len(others), np.int64), 0
+        keys = keys.gather(order := keys.arg_sort().to_numpy())
+        while start < len(keys):
+            first = min((self.rank(keys[start]) + 1) // 2, len(self) - 1) >> PAGE_BITS << PAGE_BITS
+            last = min(first + (1 << PAGE_BITS), len(self))
+            stop = keys.search_sorted(self[last - 1], "right") if last < len(self) else len(keys)
+            places = self.part(first, last).positions(Ids.of_series(keys[start:stop]))
+            found[order[start:stop]], start = np.where(places < 0, -1, places + first), stop
+        return found
 
     def locate(self, others: Ids) -> Array:
         """Where each of the others is, or -1. An integer matches the text that spells it."""

@@ -72,7 +72,7 @@ class PartitionedGraph:
         self.replicate(execution)
         self._reload, restore = reload, weakref.WeakMethod(self.restore)
         for blob in filter(None, (array.as_joined for array in self.ids.arrays())):
-            blob.restore = partial(_if_alive, restore)
+            blob.restore = blob.restore or partial(_if_alive, restore)  # an earlier graph may have these ids
 
     def replicate(self, execution: Execution) -> None:
         """So that a lost node costs only the copying of its own partitions."""

@@ -8,7 +8,7 @@ import pytest
 
 import pregel
 
-SIZE = 280_000  # so that each of two workers, or of three, has several stretches
+SIZE = 340_000  # so that a node wants enough mirrors for two stretches
 
 
 @pytest.fixture(scope="module")

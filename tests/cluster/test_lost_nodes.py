@@ -76,6 +76,25 @@ def test_a_changed_graph_outlives_one_loss_after_another(edges, second_node):
         assert pregel.algorithms.bfs(changed, 0).to_dict() == pregel.algorithms.bfs(expected, 0).to_dict()
 
 
+def test_a_checkpoint_keeps_a_changed_graph_on_the_nodes(edges, second_node, monkeypatch, capfd):
+    @pregel.program(value=float, combine="sum")
+    def grows(v, messages):
+        v.value = v.value / 2 + sum(messages) + 1
+        v.send_to_neighbors(v.value / 100)
+        if v.id % 50 == v.superstep:
+            v.add_vertex(-v.id - 1, 0.5)
+            v.add_edge(-v.id - 1)
+
+    monkeypatch.setattr("pregel.storage.ids.MOST_FOR_THE_DRIVER", 1000)
+    options, struck = {"max_supersteps": 6, "checkpoint_every": 3}, []
+    here = pregel.run(grows, pregel.read(edges), **options)
+    grows.master(lambda step: step.superstep == 4 and not struck and struck.append(second_node.signal(signal.SIGKILL)))
+    there = pregel.run(grows, pregel.read(edges, **ON), **options)
+    notices = capfd.readouterr().err
+    assert "from the checkpoint at superstep 3" in notices and "lost with their nodes" not in notices
+    assert there.to_dict() == here.to_dict() and there.graph.edges().to_polars().equals(here.graph.edges().to_polars())
+
+
 @pytest.mark.parametrize("share", [1, 0])  # of the budget, for what the job has let go
 def test_a_job_repeats_only_the_lost_nodes_tasks(second_node, tmp_path, monkeypatch, share):
     monkeypatch.setattr(pool, "SHARE_FOR_SPARES", share)

@@ -80,7 +80,7 @@ def test_the_ids_and_the_result_of_a_large_graph_stay_on_the_nodes(edges, tmp_pa
         result.write(tmp_path / "parts")
         assert mr.read(tmp_path / "parts").to_polars().equals(expected.to_polars())
         assert "values" not in vars(result._column) and result.top(3) == expected.top(3)
-    assert all(array.as_joined._copy is None for array in data_of(graph).ids.arrays())
+    assert data_of(graph).ids.stay_on_nodes and data_of(graph).ids.pages is None
     assert result.to_dict() == expected.to_dict() and data_of(graph).digest() == data_of(local).digest()
 
 

@@ -6,54 +6,115 @@ from datetime import date
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 import pytest
 
 import mapreduce as mr
 import pregel
-from mapreduce.errors import Damaged
 from pregel.engine.protocol import MessageBuffers
 from pregel.graph.public import data_of
 from pregel.results.result import preview
 
 ON = {"cluster": "auto", "workers": 3}
+LONG = 16 * 2**16 - 100
 
 
 @pytest.fixture
-def has_copied_the_ids(monkeypatch):
-    """Whether any node has, in the last run."""
+def pages_held(monkeypatch):
+    """By each node, of the ids, in the last run."""
     monkeypatch.setattr("pregel.storage.ids.MOST_FOR_THE_DRIVER", 1000)
     made, create = [], MessageBuffers.create
     monkeypatch.setattr(MessageBuffers, "create", lambda *x: made.append(create(*x)) or made[-1])
 
-    def is_written(segment):
-        try:
-            return bool(segment.read(0, 8))
-        except Damaged:
-            return False
+    def pages(ids):
+        flags_at, count = 8 * len(ids.arrays()[0]), len(ids) // 2**16 + 1
+        return [np.flatnonzero(homes[0].read(flags_at, count)).tolist() for homes in made[-1].ids]
 
-    return lambda: any(is_written(segments[0]) for segments in made[-1].ids)
+    return lambda graph: pages(data_of(graph).ids)
+
+
+@pytest.fixture(scope="module", params=["", "vé"])
+def chains(request):
+    """Sixteen pages of ids, with gaps between them: there, and here."""
+    ids = pl.Series(np.arange(LONG) * 3 + 10**7)
+    ids = request.param + ids.cast(str) if request.param else ids
+    table = pl.DataFrame({"source": ids[:-1], "target": ids[1:]})
+    return [pregel.Graph.from_edges(table, **where) for where in (ON, {})]
 
 
 @pytest.mark.parametrize("mode", ["compiled", "python"])
-@pytest.mark.parametrize("prefix", ["", "vé"])
-def test_a_worker_takes_other_ids_only_when_it_needs_them(edges, tmp_path, has_copied_the_ids, prefix, mode):
-    number, special = (len, "vé39000") if prefix else (int, 39_000)
+def test_a_node_takes_only_the_pages_of_ids_that_it_needs(chains, pages_held, mode):
+    is_text, far = isinstance(chains[1].ids[0], str), chains[1].ids[LONG - 5]
+    number = (lambda id: id.endswith("7")) if is_text else int
 
     @pregel.program(value=int, combine="sum")
     def weighs(v, messages, reach):
-        v.value += sum(messages) + number(v.id) + 1000 * (v.id == special)
-        for edge in v.out_edges:
-            v.send(edge.target, number(edge.target) if reach > 0 else 1)
-        if reach > 1 and v.superstep:
-            v.send(v.id_at(v.value % v.num_vertices), number(v.id_at(int(v.random() * v.num_vertices))))
+        v.value += sum(messages)
+        if v.superstep == 0 and v.random() < 0.01:
+            for edge in v.out_edges:
+                v.send(edge.target, number(v.id) + number(edge.target) if reach > 0 else 1)
+            if reach > 1:
+                v.send(far, 1)
+            if reach > 2:
+                v.send(v.id, number(v.id_at(int(v.random() * v.num_vertices))))
+        v.vote_to_halt()
 
+    for reach in range(0 if mode == "compiled" else 2, 4):
+        result = pregel.run(weighs, chains[0], mode=mode, params={"reach": reach})
+        assert sum(map(len, pages_held(chains[0]))) in (range(11), range(16, 24), range(24), range(24, 33))[reach]
+        assert result.to_polars().equals(pregel.run(weighs, chains[1], params={"reach": reach}).to_polars())
+
+
+@pytest.mark.parametrize("chains", [""], indirect=True)
+def test_a_number_becomes_an_id_on_any_node(chains, pages_held):
+    @pregel.program(value=int, combine="sum")
+    def skips(v, messages, step):
+        v.value = sum(messages)
+        if v.superstep == 0 and v.id % 100 == 1 and v.id + step < 10**7 + 3 * LONG:
+            v.send(v.id + step, v.id)
+        if v.superstep == 1 and v.id == 10**7 + 3 and step == 6:
+            for at in range(0, LONG, 999):
+                v.send(10**7 + 3 * at, 1)
+        v.vote_to_halt()
+
+    for step in (3, 6, 900_000):
+        there, here = (pregel.run(skips, graph, mode="compiled", params={"step": step}) for graph in chains)
+        assert there.to_polars().equals(here.to_polars())
+        if step == 3:
+            pregel.run(skips, chains[0], mode="compiled", params={"step": step})
+            assert max(map(len, pages_held(chains[0]))) < 15
+    with pytest.raises(pregel.ProgramError, match="no vertex has the id 1"):
+        pregel.run(skips, chains[0], mode="compiled", params={"step": 4})
+
+
+@pytest.mark.parametrize("mode", ["compiled", "python"])
+def test_vertices_come_and_go_and_the_ids_and_values_stay_on_the_nodes(edges, tmp_path, monkeypatch, mode):
+    prefix = "vé" * (mode == "python")
+
+    @pregel.program(value=pregel.Id, combine="min")
+    def changes(v, messages):
+        v.value = min(messages, default=v.value)
+        v.send_to_neighbors(v.value)
+        if v.superstep < 3 and v.random() < 0.01:
+            new = v.id + "x" if prefix else v.id * (2 * v.superstep - 1) - 7 * v.superstep
+            v.add_vertex(new, v.id)
+            v.add_edge(new)
+        elif v.superstep < 4 and v.random() < 0.05:
+            v.remove_vertex(v.id)
+
+    monkeypatch.setattr("pregel.storage.ids.MOST_FOR_THE_DRIVER", 1000)
     (path := tmp_path / "edges.txt").write_text(re.sub(r"\d+", rf"{prefix}\g<0>", edges.read_text()))
-    graph, local = pregel.read(path, **ON), pregel.read(path)
-    for reach in range(3):
-        options = {"params": {"reach": reach}, "max_supersteps": 3}
-        result = pregel.run(weighs, graph, mode=mode, **options)
-        assert has_copied_the_ids() == (reach > (mode == "python"))
-        assert result.to_dict() == pregel.run(weighs, local, **options).to_dict()
+    graph, options = pregel.read(path, **ON), {"mode": mode, "max_supersteps": 5, "checkpoint_every": 2}
+    monkeypatch.setattr("pregel.engine.driver.checkpointing.save_graph", None)
+    result = pregel.run(changes, graph, **options)
+    monkeypatch.undo()
+    expected = pregel.run(changes, pregel.read(path), **options)
+    result.write(tmp_path / "parts")
+    assert mr.read(tmp_path / "parts").to_polars().equals(expected.to_polars())
+    assert result.to_dataset().to_polars().equals(expected.to_polars()) and result.top(9) == expected.top(9)
+    assert "values" not in vars(result._column) and data_of(result.graph).ids.backup
+    assert result.to_dict() == expected.to_dict()
+    assert result.graph.edges().to_polars().equals(expected.graph.edges().to_polars())
 
 
 def test_an_id_that_no_vertex_has(edges):
@@ -86,7 +147,7 @@ def test_many_vertices_share_each_place_in_a_senders_table(combine, best_first):
     assert [(x.active, x.messages) for x in there.steps] == [(x.active, x.messages) for x in here.steps]
 
 
-def test_components_of_a_large_graph_need_no_groups(edges, tmp_path, monkeypatch, has_copied_the_ids):
+def test_components_of_a_large_graph_need_no_groups(edges, tmp_path, monkeypatch, pages_held):
     graph, expected = pregel.read(edges, **ON), pregel.algorithms.connected_components(pregel.read(edges))
     pregel.algorithms.connected_components(graph, checkpoint=tmp_path / "merging", max_supersteps=1)
     monkeypatch.setattr("pregel.algorithms._methods.MOST_TO_MERGE_ON_A_CLUSTER", 1000)
@@ -95,7 +156,7 @@ def test_components_of_a_large_graph_need_no_groups(edges, tmp_path, monkeypatch
 
     result = pregel.algorithms.connected_components(graph)
     assert len(result.steps) > len(expected.steps)
-    assert not has_copied_the_ids()
+    assert pages_held(graph) == [[], []]
     assert result.to_dict() == expected.to_dict()
 
 
@@ -135,7 +196,7 @@ def test_a_result_of_lists_and_ids_is_written_and_ranked_in_pieces(edges, tmp_pa
         assert repr(preview(result)) == repr(preview(expected))
         assert [id for id, _ in result.top(50, by)] == [id for id, _ in expected.top(50, by)]
         assert "values" not in vars(result._column)
-        assert all(array.as_joined._copy is None for array in data_of(graph).ids.arrays())
+        assert data_of(graph).ids.stay_on_nodes and data_of(graph).ids.pages is None
     assert result.to_dict() == expected.to_dict()
 
 

@@ -5,8 +5,6 @@ from __future__ import annotations
 import operator
 from typing import Any
 
-import numpy as np
-
 from ...compiler.primitives import (
     Array,
     Native,
@@ -25,35 +23,58 @@ from ...compiler.runtime.numpy_scalars import NumPyScalar, unwrap
 from ...compiler.runtime.text import TEXT_KEYS, Text, Texts
 from ...compiler.types import fits
 from ...model.schema import Id, Schema
-from ...storage.id_table import IdTable, empty_slots, table_over
-from ...storage.ids import Ids
+from ...storage.id_pages import PAGE_BITS
+from ...storage.id_table import IdTable
 
 __native__ = True
 
 # Notes: what the compiled code needs from the graph.
 NEEDS_IDS, NEEDS_TABLE, LITERAL = "ids", "id table", "id:"
-# In `ranks`: two addresses, which of the ids are there, how many the graph has, and then the ranks.
-STARTS, BYTES, FIRST, HELD, COUNT, FIRST_RANK = range(6)
-NOT_HELD = "this is the id of another worker's vertex"
+# In `ranks`: three addresses, a word for `Pages`, how many ids the graph has, and then the ranks.
+STARTS, BYTES, FLAGS, WANTED, COUNT, FIRST_RANK = range(6)
+NOT_HELD = "this id is on another node"
 NO_SUCH_VERTEX = "ValueError: no vertex has this id"
 WRONG_TYPE = "TypeError: this is not of the declared type"
 
 
-class HeldNumbers(Native):
-    """On several nodes a worker has only its own ids, until a vertex needs another."""
+class Pages(Native):
+    """On several nodes. A vertex that needs an id which its node lacks says which, fails, and is run again."""
 
-    first: int
-    held: int
+    flags: Array
+    wanted: Array
+
+    def check(self, dense: int) -> None:
+        if not self.flags[dense >> PAGE_BITS]:
+            self.wanted[0] = dense
+            fail(NOT_HELD)
+
+
+class PagedNumbers(Native):
+    pages: Pages
     numbers: Array
 
     def __getitem__(self, dense: int) -> Any:
-        return self.numbers[dense - self.first] if 0 <= dense - self.first < self.held else fail(NOT_HELD)
+        self.pages.check(dense)
+        return self.numbers[dense]
+
+
+class PagedTable(Native):
+    """Of the pages in which the worker has looked for an id."""
+
+    table: IdTable
+    wanted: Array
+
+    def find(self, key: int) -> Any:
+        if (dense := self.table.find(key)) < 0:
+            self.wanted[0] = key
+            fail(NO_SUCH_VERTEX)
+        return dense
 
 
 class IntegerId(Native):
     _stands_for = int
     _dense: int
-    _numbers: Array | HeldNumbers
+    _numbers: Array | PagedNumbers
 
     def __index__(self) -> Any:
         note(NEEDS_IDS)
@@ -75,9 +96,9 @@ class TextId(Native):
 
     def _text(self) -> Any:
         note(NEEDS_IDS)
-        if not 0 <= (at := self._dense - self._ranks[FIRST]) < self._ranks[HELD]:
-            fail(NOT_HELD)
-        return Texts(pointer("int64", self._ranks[STARTS]), pointer("uint8", self._ranks[BYTES])).at(at)
+        if self._ranks[FLAGS]:
+            Pages(pointer("uint8", self._ranks[FLAGS]), self._ranks[WANTED:]).check(self._dense)
+        return Texts(pointer("int64", self._ranks[STARTS]), pointer("uint8", self._ranks[BYTES])).at(self._dense)
 
     _bare = _text
 
@@ -103,8 +124,8 @@ def _rank(ranks: Array, literal: Any) -> Any:
 
 
 class IntegerIds(Native):
-    numbers: Array | HeldNumbers
-    table: IdTable
+    numbers: Array | PagedNumbers
+    table: IdTable | PagedTable
 
     def at(self, dense: int) -> Any:
         return IntegerId(dense, self.numbers)
@@ -156,37 +177,6 @@ class TextIds(Native):
         if kind(id) is Text:
             refuse("changing the graph at text that is not declared as a `pregel.Id`")
         return ~note(static(operator.add, LITERAL, id)) if kind(id) is str and id else fail(WRONG_TYPE)
-
-
-class IdSupply:
-    """Gives compiled code what it noted that it needs. A program that only passes and compares ids needs none."""
-
-    def __init__(self, ids: Ids, own: range | None) -> None:
-        """With `own`, it begins with only those."""
-        self._whole, self._own, self._is_spread = ids, own, own is not None
-        self.native: IntegerIds | TextIds = TextIds(np.empty(0, np.int64))
-        if not ids.is_text:
-            self.native = IntegerIds(self._numbers(0, 0, np.empty(0, np.int64)), table_over(empty_slots(0)))
-
-    def _numbers(self, first: int, held: int, numbers: Array) -> Array | HeldNumbers:
-        return HeldNumbers(first, held, numbers) if self._is_spread else numbers
-
-    def supply(self, notes: list[str], wants_all: bool = False) -> None:
-        """Kernels made from now on will see it."""
-        whole, native = self._whole, self.native
-        own = self._own = None if wants_all else self._own
-        first, held = (0, 1 << 62) if own is None else (own.start, len(own))
-        if NEEDS_IDS in notes:
-            self._held = whole if own is None else whole.part(own.start, own.stop)
-        if isinstance(native, TextIds):
-            ranks = [whole.rank(each.removeprefix(LITERAL)) if each.startswith(LITERAL) else 0 for each in notes]
-            addresses = self._held.addresses() if NEEDS_IDS in notes else (0, 0)
-            native.ranks = np.array([*addresses, first, held, len(whole), *ranks])
-            return
-        if NEEDS_IDS in notes:
-            native.numbers = self._numbers(first, held, self._held.numbers)
-        if NEEDS_TABLE in notes:
-            native.table = whole.table()
 
 
 class Keys(Native):

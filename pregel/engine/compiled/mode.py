@@ -58,7 +58,8 @@ from . import vertex as compiled_vertex
 from .attributes import open_attributes
 from .holdings import Holdings
 from .id_maps import MAPS_FULL, MOST_MAPS, new_id_maps
-from .ids import NOT_HELD, IdSupply, codec_for
+from .id_supply import IdSupply
+from .ids import NO_SUCH_VERTEX, NOT_HELD, codec_for
 from .master import MasterCheck
 from .neighbors import open_neighbors
 from .partition import AT_ONCE, POST_AFTER, IdParameter, run_vertices
@@ -87,8 +88,8 @@ class CompiledMode:
         assert program.value is not None and program.message is not None
         self._schemas = program.value, program.message
         outward, inward = open_edges(part.outward), open_edges(part.inward)
-        self._ids = IdSupply(job.ids, range(part.first, part.last) if job.link else None)
-        self._combiner_ids = IdSupply(job.ids, None)  # a combiner cannot be run again
+        self._ids = IdSupply(job.ids)
+        self._combiner_ids = IdSupply(job.ids, may_fail=False)  # a combiner cannot be run again
         combiner = None
         if not isinstance(program.message, RichSchema):
             codec = codec_for(program.message, self._combiner_ids.native)
@@ -275,13 +276,16 @@ class CompiledMode:
             return
         if self._holdings.make_room(site.reason):
             return
+        asker = self.exchange.state[SUPERSTEP], index
+        if site.reason == NOT_HELD:
+            return self._ids.fetch(asker)
+        if site.reason == NO_SUCH_VERTEX and self._ids.look_up(asker):
+            return self._run.refresh()
         in_reach = len(self._job.ids) * self._program.reads_edges  # each new try may be a search of them all
         if site.reason == compiled_requests.REQUESTS_FULL:
             self._context.requests = self._holdings.more_requests()
         elif site.reason == MAPS_FULL and (capacity := self._context.id_maps.capacity) < MOST_MAPS:
             self._context.id_maps = new_id_maps(len(self._job.ids), max(2 * capacity, 4))
-        elif site.reason == NOT_HELD:
-            self._ids.supply(self._notes, wants_all=True)
         elif site.reason == BUFFER_FULL:
             self.exchange.make_room_to_send(max(4 * self.exchange.send_buffer.capacity, 2 * in_reach))
         elif site.reason == HEAP_FULL and len(self._heap) < LARGEST_HEAP:

@@ -78,7 +78,10 @@ def take(buffer: RequestBuffer, schema: AnySchema, ids: Ids, first: int, notes: 
         if 64 * len(keys) < len(ids):  # the list of all ids costs as much as they are long
             return pl.Series(list(map(_Named(ids, notes).__getitem__, keys.tolist())), dtype=pl.String)
         literals = pl.Series([note.removeprefix(LITERAL) for note in reversed(notes)], dtype=pl.String)
-        return pl.concat([ids.series(), literals]).gather(np.array(keys))
+        if not ids.pages:
+            return pl.concat([ids.series(), literals]).gather(np.array(keys))
+        met = np.unique(keys[keys >= 0])
+        return pl.concat([ids.among(met).series(), literals]).gather(np.where(keys < 0, keys, met.searchsorted(keys)))
 
     rows, buffer.count[0] = buffer.rows[: buffer.count[0]].copy(), 0
     added = buffer.values[: len(rows)][rows["kind"] == ADD_VERTEX]

@@ -62,7 +62,8 @@ def _attempt(run: Run, program: Shipped[Definition], graph: Graph) -> Result:
         column = workers.finish()
     final, steps = run.history.topology.without_removed(run.plan), run.history.steps
     trace = Trace(visit for visit in run.history.visits if visit.id in run.watched) if run.watched else None
-    if final is not run.original:
+    if final is not run.original and run.plan.cluster:
+        final.ids = final.ids.for_the_driver(run.plan.scratch)
         final.replicate(run.plan)
     graph = graph if final is run.original else Graph(final)
     return Result(graph, column, ending, steps, run.mode, run.cost, run.plan.retries, run.resumed_from, trace)

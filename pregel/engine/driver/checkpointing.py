@@ -11,6 +11,7 @@ from mapreduce.toolkit.files import Location
 
 from ...checkpoints.folder import Checkpoint
 from ...checkpoints.parts import DamagedCheckpoint, part_name, read_part, shared, verified, viewed, write_part
+from ...storage.saved import save as save_graph
 from . import saved_master
 from .run import Run
 from .worker_group import WorkerGroup
@@ -66,11 +67,19 @@ def save_if_due(run: Run, workers: WorkerGroup, wake: bool, ending: str | None) 
     workers.gather_groups()
     stays_on_nodes = workers.is_spread and not run.checkpointer.is_shared
     write = partial(_write_parts, run, workers, wake, ending)
-    run.checkpointer.save(run.supersteps, write, workers.state_in_two_copies if stays_on_nodes else list)
+    run.checkpointer.save(run.supersteps, write, partial(_keep_on_nodes, run, workers) if stays_on_nodes else list)
+
+
+def _keep_on_nodes(run: Run, workers: WorkerGroup) -> tuple[Any, Any]:
+    if changed := run.graph is not run.original:
+        run.graph.replicate(run.plan)
+    return workers.state_in_two_copies(), run.graph if changed else None
 
 
 def _write_parts(run: Run, workers: WorkerGroup, wake: bool, ending: str | None, folder: Location) -> dict[str, Any]:
     master = saved_master.save(folder, run.history, run.master.changes(), run.definition, run.original)
+    if run.graph is not run.original and (run.checkpointer.is_shared or not workers.is_spread):
+        save_graph(run.graph, folder / "graph")
     if run.checkpointer.is_shared:
         parts = workers.actors.call("save", folder)
     elif workers.is_spread:

@@ -6,19 +6,20 @@ A removed vertex keeps its number until the run ends, since a value or a message
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from mapreduce.errors import InputError, ProgramError
-from mapreduce.toolkit.data import Array, SharedArray, unpack
+from mapreduce.toolkit.data import Array, SharedArray, no_backups, unpack
 from mapreduce.toolkit.running import Execution, WorkerLost, recomputing
 
 from ...loading.build.batches import EdgeBatch, Policy
 from ...loading.build.deriving import derive
+from ...loading.build.renumbering import Renumbering, with_added, without
 from ...model.program import Definition
 from ...model.vertex import ADD_VERTEX, REMOVE_VERTEX
 from ...storage.ids import Ids
@@ -29,6 +30,7 @@ from ..protocol import Located, VertexChange
 from .starting_values import Starting, typed_values
 
 NONE = np.empty(0, np.int64)
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -48,11 +50,11 @@ class Topology:
     def without_removed(self, plan: Execution) -> PartitionedGraph:
         if not len(self.removed):
             return self.graph
-        ids = Ids.of_series(self.graph.ids.series().gather(self.kept()))
-        return recomputing(lambda: _rebuilt(self.graph, ids, _Keys([]), NONE, [], plan), self.graph.restore)
 
-    def kept(self) -> Array:
-        return np.delete(np.arange(self.graph.num_vertices), self.removed)
+        def build() -> PartitionedGraph:
+            return _rebuilt(self.graph, *without(self.graph.ids, self.removed, plan), _Keys([]), NONE, [], plan)
+
+        return recomputing(build, self.graph.restore)
 
     def with_edits(self, parts: Sequence[Edited], cluster: str | None) -> Topology:
         """Given each worker's partition as it is now."""
@@ -79,6 +81,7 @@ class Topology:
 
 class Change(NamedTuple):
     vertices: VertexChange
+    ids: Ids  # of the changed graph
     added: Starting
 
     def is_none(self, edges: Sequence[Extent]) -> bool:
@@ -91,16 +94,20 @@ class Change(NamedTuple):
         return self.vertices.renumbering is None and not program.lists_whole_graph and has_room
 
     def rebuilt(self, edges: Sequence[SharedEdits], graph: PartitionedGraph, plan: Execution) -> Topology:
-        ids, _, _, removed, gone = self.vertices
-        batches = [EdgeBatch(ids, each.ends, each.weights) for each in edges]
+        renumbering, _, removed, gone = self.vertices
+        batches, cut = [EdgeBatch.numbered(each.ends, each.weights) for each in edges], _Keys([x.cut for x in edges])
+        return Topology(_in_a_run(partial(_rebuilt, graph, self.ids, renumbering, cut, removed, batches, plan)), gone)
 
-        def build() -> PartitionedGraph:
-            try:
-                return _rebuilt(graph, ids, _Keys([each.cut for each in edges]), removed, batches, plan)
-            except WorkerLost as loss:  # of a node, with workers of the run: only the run itself can recover
-                raise WorkerLost(*loss.args) from None
 
-        return Topology(recomputing(build), gone)
+def _in_a_run(job: Callable[[], T]) -> T:
+    def attempt() -> T:
+        try:
+            with no_backups():
+                return job()
+        except WorkerLost as loss:  # of a node, with workers of the run: only the run itself can recover
+            raise WorkerLost(*loss.args) from None
+
+    return recomputing(attempt)
 
 
 @dataclass
@@ -114,28 +121,35 @@ class _Keys:
         return np.sort(np.concatenate([NONE, *(part.read(0, len(part)) for part in self.parts)]))
 
 
-def _surviving(directed: bool, cut: _Keys, removed: Array, edges: list[Array]) -> list[Array]:
+def _surviving(directed: bool, new: Renumbering | None, cut: _Keys, removed: Array, edges: list[Array]) -> list[Array]:
     lost = np.isin(edges[0], removed) | np.isin(edges[1], removed)
     if len(cut.in_order):
         keys = keys_of(edges[0], edges[1], directed)
         lost |= cut.in_order[np.searchsorted(cut.in_order[:-1], keys)] == keys
-    return [column[~lost] for column in edges]
+    sources, targets, *rest = (column[~lost] for column in edges)
+    return [new[sources], new[targets], *rest] if new else [sources, targets, *rest]
 
 
 def _rebuilt(
-    graph: PartitionedGraph, ids: Ids, cut: _Keys, removed: Array, more: list[EdgeBatch], plan: Execution
+    graph: PartitionedGraph,
+    ids: Ids,
+    renumbering: Renumbering | None,
+    cut: _Keys,
+    removed: Array,
+    more: list[EdgeBatch],
+    plan: Execution,
 ) -> PartitionedGraph:
-    change, policy = partial(_surviving, graph.directed, cut, removed), Policy(graph.directed, "keep", "keep")
-    return derive(graph, plan, change, policy, ids, more)
+    change = partial(_surviving, graph.directed, renumbering, cut, removed)
+    return derive(graph, plan, change, Policy(graph.directed, "keep", "keep"), ids, more)
 
 
-def of_vertices(old: Topology, located: list[Located], program: Definition, superstep: int) -> Change:
+def of_vertices(old: Topology, located: list[Located], program: Definition, superstep: int, plan: Execution) -> Change:
     old_ids, parts = old.graph.ids, [each.requests for each in located]
     kinds, found = np.concatenate([part.kinds for part in parts]), np.concatenate([each.places for each in located])
     exists = (found >= 0) & ~np.isin(found, old.removed)
     removed = np.unique(found[(kinds == REMOVE_VERTEX) & exists])
     gone = np.union1d(old.removed, removed) if len(removed) else old.removed
-    none_added = Change(VertexChange(old_ids, None, old.removed, removed, gone), None)
+    none_added = Change(VertexChange(None, old.removed, removed, gone), old_ids, None)
     if not len(asked := np.flatnonzero(kinds == ADD_VERTEX)):
         return none_added
     import polars as pl
@@ -145,8 +159,10 @@ def of_vertices(old: Topology, located: list[Located], program: Definition, supe
     if not wins.any():
         return none_added
 
-    ids = Ids.sorted_union([old_ids, new := Ids.of_series(named.filter(wins))])
-    renumbering, places = ids.locate(old_ids), ids.locate(new)
+    new, places = named.filter(wins), found[asked][wins]
+    fresh = np.flatnonzero(places < 0)[new.filter(places < 0).arg_sort().to_numpy()]
+    ids, renumbering = _in_a_run(partial(with_added, old_ids, Ids.of_series(new.gather(fresh)), plan))
+    places[places >= 0], places[fresh] = renumbering[places[places >= 0]], renumbering.places
     every, order = [value for part in parts for value in unpack(part.values)], np.argsort(places)
     positions, values = places[order], [every[at] for at in np.flatnonzero(wins)[order].tolist()]
     try:
@@ -154,4 +170,4 @@ def of_vertices(old: Topology, located: list[Located], program: Definition, supe
     except InputError as error:
         raise ProgramError(f"add_vertex in {program.name}, superstep {superstep}: {error}") from None
     gone = np.setdiff1d(renumbering[gone], places)
-    return Change(VertexChange(ids, renumbering, old.removed, removed, gone), (positions, typed))
+    return Change(VertexChange(renumbering, old.removed, removed, gone), ids, (positions, typed))

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from mapreduce.errors import InputError
-from mapreduce.toolkit.data import Array
+from mapreduce.toolkit.data import Array, any_lost
 from mapreduce.toolkit.files import Location, find_sources
 
 from ...checkpoints import objects
@@ -20,7 +20,6 @@ from ...results.statistics import ACTIVE, AGGREGATED, DROPPED, MESSAGES, SECONDS
 from ...results.trace import Visit
 from ...storage.partitioned_graph import PartitionedGraph
 from ...storage.saved import open_saved
-from ...storage.saved import save as save_graph
 from .mutation import Topology
 
 
@@ -59,7 +58,6 @@ def save(folder: Location, history: History, changes: Any, program: Definition, 
     if history.groups is not None:
         sections["groups"] = history.groups
     if topology.graph is not original:
-        save_graph(topology.graph, folder / "graph")
         sections |= {"removed": topology.removed, "dropped": steps[:, DROPPED].astype(np.int64)}
     return write_part(folder / "master", sections)
 
@@ -84,12 +82,22 @@ def load(
     if "trace" in sections:
         history.visits = [Visit(*row) for row in objects.decode(sections["trace"].tobytes(), known)]
     if "removed" in sections:
-        try:
-            source = find_sources(saved.path / "graph")[0]  # which must outlive its checkpoint
-            graph = open_saved(source if source.local else source.carried(scratch))
-            graph.verify_saved()
-        except InputError:
-            raise DamagedCheckpoint("graph is not as it was written") from None
-        graph.inputs, graph.cluster = original.inputs, original.cluster
-        history.topology = Topology(graph, sections["removed"].view(np.int64))
+        history.topology = Topology(_changed_graph(saved, original, scratch), sections["removed"].view(np.int64))
     return history, objects.decode(sections["params"].tobytes(), known)
+
+
+def _changed_graph(saved: Checkpoint, original: PartitionedGraph, scratch: str) -> PartitionedGraph:
+    if graph := saved.graph:
+        for part in graph.partitions:
+            part.derived.clear()
+        if any_lost((graph.partitions, graph.ids.arrays())):
+            raise DamagedCheckpoint("both copies of a part of the graph were lost with their nodes")
+        return graph
+    try:
+        source = find_sources(saved.path / "graph")[0]  # which must outlive its checkpoint
+        graph = open_saved(source if source.local else source.carried(scratch))
+        graph.verify_saved()
+    except InputError:
+        raise DamagedCheckpoint("graph is not as it was written") from None
+    graph.inputs, graph.cluster = original.inputs, original.cluster
+    return graph

@@ -20,6 +20,7 @@ from mapreduce.toolkit.data import SharedArray, Shipped, unpack
 from mapreduce.toolkit.running import Actors, WorkerLost, usable_memory
 
 from ...compiler.errors import Site
+from ...loading.build.renumbering import Renumbering
 from ...model.blobs import Blobs
 from ...model.program import Definition
 from ...model.rich_schema import AnySchema, RichSchema
@@ -28,6 +29,7 @@ from ...results.on_nodes import BlobsOnNodes, OnNodes
 from ...results.statistics import DROPPED
 from ...results.trace import Visit
 from ...storage import groups
+from ...storage.ids import Ids
 from ...storage.neighbors import list_neighbors
 from .. import edge_requests
 from ..edge_requests import Extent
@@ -264,7 +266,7 @@ class WorkerGroup:
     def _resolve(self, superstep: int) -> tuple[mutation.Change | None, Edits | None, list[Extent]]:
         """With the edits of the edges, unless those are so many that they stay with the workers."""
         graph, program, edits = self._run.graph, self._run.definition, None
-        change = mutation.of_vertices(self._run.history.topology, self._requests, program, superstep)
+        change = mutation.of_vertices(self._run.history.topology, self._requests, program, superstep, self._run.plan)
         is_light = EDGES_AT_A_VERTEX * len(change.vertices.removed) <= edge_requests.MOST_FOR_THE_DRIVER
         if is_light and all(own.is_whole for own in self._requests):
             common = change.vertices, graph.ids, graph.directed, program.name, superstep
@@ -301,16 +303,16 @@ class WorkerGroup:
         self.gather_visits()
         self.gather_groups()
         self.gather_graph()
-        run, (ids, renumbering, *_) = self._run, change.vertices
-        renumbering = np.arange(run.graph.num_vertices) if renumbering is None else renumbering
+        run, size = self._run, self._run.graph.num_vertices
+        renumbering = change.vertices.renumbering or Renumbering(mutation.NONE, size)
         if (old := run.history.groups) is not None:
-            run.history.groups = groups.renumbered(old, renumbering, len(ids))
+            run.history.groups = groups.renumbered(old, renumbering[np.arange(size)], len(change.ids))
         edges = [edge_requests.shared(edits, run.graph.directed, None)] if edits else self.actors.call("share_edits")
         run.history.topology = change.rebuilt(edges, run.graph, run.plan)
         parts, bounds = self.actors.call("hand_over"), self.bounds
         self._assign(self._assignments(change.added))
         self._compile()
-        self.actors.call("take_over", parts, bounds, SharedArray.of(renumbering))
+        self.actors.call("take_over", parts, bounds, renumbering)
 
     def gather_visits(self) -> None:
         if self._run.watched:
@@ -320,13 +322,23 @@ class WorkerGroup:
     def finish(self) -> Column:
         """Gives the values, and brings in all else that a result needs."""
         self.gather_graph()
-        run, graph = self._run, self._run.graph
-        stays = self.is_spread and graph.ids.stay_on_nodes and not len(run.history.topology.removed)
-        stays = stays and _has_fixed_columns(run.definition.value)
+        run, graph, topology, schema = (
+            self._run,
+            self._run.graph,
+            self._run.history.topology,
+            self._run.definition.value,
+        )
+        stays = self.is_spread and graph.ids.stay_on_nodes and Ids.are_many(topology.num_vertices)
+        stays = stays and _has_fixed_columns(schema)
         with_derived = tiles.are_worthwhile(graph.num_vertices, graph.num_edges) and not self._has_edited
         with_derived = with_derived and all(part.is_remote == bool(run.plan.cluster) for part in self._partitions)
         values, crossed, derived = zip(*self.actors.call("conclude", stays, with_derived), strict=True)
-        column = self._on_nodes(values) if stays else self._gathered(values)
+        bounds = (self.bounds - np.searchsorted(topology.removed, self.bounds)).tolist()
+        column = Column((self._on_nodes if stays else self._gathered)(values, bounds), schema)
+        if len(topology.removed) and schema and schema.has_ids:
+            column = replace(
+                column, named_ids=graph.ids.for_the_driver(run.plan.scratch) if stays else graph.ids.local_copy()
+            )
         self.gather_visits()
         if self.is_spread:
             self._count_crossings(crossed)
@@ -338,29 +350,24 @@ class WorkerGroup:
                 brief_runs.remember(self._run, worker, self._outcome)
         return column
 
-    def _on_nodes(self, parts: Sequence[SharedArray]) -> Column:
+    def _on_nodes(self, parts: Sequence[SharedArray], bounds: list[int]) -> Any:
         array = SharedArray.joined(parts).back_up(self._run.plan.scratch, usable_memory())
-        if not isinstance(schema := self._run.definition.value, RichSchema):
-            return Column(OnNodes(array), schema)
-        return Column(BlobsOnNodes(array, None, self.bounds, [0, *itertools.accumulate(map(len, parts))]), schema)
+        if not isinstance(self._run.definition.value, RichSchema):
+            return OnNodes(array)
+        return BlobsOnNodes(array, None, bounds, [0, *itertools.accumulate(map(len, parts))])
 
-    def _gathered(self, parts: Sequence[Any]) -> Column:
-        topology, schema = self._run.history.topology, self._run.definition.value
-        kept = topology.kept() if len(topology.removed) else None
-        if schema is None:
+    def _gathered(self, parts: Sequence[Any], bounds: list[int]) -> Any:
+        if (schema := self._run.definition.value) is None:
             objects = [value for part in parts for value in unpack(part)]
-            return Column(objects if kept is None else [objects[at] for at in kept.tolist()], None)
-        values: Any
+            removed = set(self._run.history.topology.removed.tolist())
+            return [value for at, value in enumerate(objects) if at not in removed] if removed else objects
         if isinstance(schema, RichSchema):
             folder = self._run.plan.folder_for(4 * 8 * sum(map(len, parts)))
-            values = Blobs.joined([Blobs.from_array(part.view()) for part in parts], folder)
-            return (
-                Column(values, schema) if kept is None else Column(values[kept], schema, named_ids=topology.graph.ids)
-            )
-        values = np.empty(self.bounds[-1], schema.dtype) if self._buffers else parts[0].copy()
-        for part, (first, last) in zip(parts if self._buffers else (), itertools.pairwise(self.bounds), strict=False):
+            return Blobs.joined([Blobs.from_array(part.view()) for part in parts], folder)
+        values = np.empty(bounds[-1], schema.dtype) if self._buffers else parts[0].copy()
+        for part, (first, last) in zip(parts if self._buffers else (), itertools.pairwise(bounds), strict=False):
             part.read_into(0, values[first:last])
-        return Column(values, schema) if kept is None else Column(values[kept], schema, named_ids=topology.graph.ids)
+        return values
 
 
 def _has_fixed_columns(schema: AnySchema | None) -> bool:

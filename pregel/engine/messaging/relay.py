@@ -30,7 +30,8 @@ __all__ = ["Abandoned", "Payloads", "Relay"]
 # The exchanges within a round. Those of slots are numbered by their way.
 TO_LEADER, BETWEEN_LEADERS, FROM_LEADER, CHUNKS, NAMED, WANTED, PAYLOADS = range(8, 15)
 LARGEST_PARCEL = 4 << 20
-MOST_STRETCHES, FEWEST_IN_A_PARCEL = 8, 1 << 14  # mirrors, which take longer to pack than a parcel to send
+# A parcel costs 0.1 ms of a core. So many mirrors, from all of a node's workers, keep a 10 Gb/s link busy for longer.
+MOST_STRETCHES, FEWEST_TO_A_NODE = 8, 1 << 16
 BAND = 1 << ROW_BITS
 Packers = Mapping[int, Packer]  # by way
 
@@ -152,7 +153,7 @@ class Relay:
     def stretch_for(self, ways: int, size: int) -> int:
         """How many vertices run between two offers, or 0 if too little crosses for that to pay."""
         wanted = [len(own) for way in self._packers_of(0, ways) for own in self._mirrors_of(way).wanted.values()]
-        count = min(MOST_STRETCHES, sum(wanted) // (FEWEST_IN_A_PARCEL * len(wanted) or 1))
+        count = min(MOST_STRETCHES, sum(wanted) * len(self._near) // (FEWEST_TO_A_NODE * len(wanted) or 1))
         return max(round(size / count / BAND), 1) * BAND if count > 1 else 0
 
     def _packed(self, superstep: int, way: int, packer: Packer, ready: int) -> Iterator[Parcel]:

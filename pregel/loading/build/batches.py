@@ -33,6 +33,11 @@ class EdgeBatch:
     def of_vertices(cls, ids: Ids) -> EdgeBatch:
         return cls(ids, SharedArray(np.uint32), None)
 
+    @classmethod
+    def numbered(cls, ends: SharedArray, weights: SharedArray | None, columns: tuple[Coded, ...] = ()) -> EdgeBatch:
+        """Whose ends are the dense numbers of the graph that is built."""
+        return cls(Ids.of_integers(np.empty(0)), ends, weights, columns)
+
     @property
     def size(self) -> int:
         return len(self.ends) // 2

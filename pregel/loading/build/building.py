@@ -24,6 +24,8 @@ from .numbering import number_ids
 from .sides import side_column, with_sides
 
 PEAK_BYTES_PER_EDGE, SORTING_BYTES_PER_EDGE = 24, 64
+# Lists of them; None, for all that the batches name; or the graph's own list, if their ends are positions in it.
+Vertices = list[Ids] | Ids | None
 
 
 def _distinct_ids(lists: list[Ids]) -> Ids:
@@ -33,8 +35,10 @@ def _distinct_ids(lists: list[Ids]) -> Ids:
     return ids
 
 
-def _numbered(of_batches: list[Ids], vertices: list[Ids] | None, execution: Execution) -> tuple[Ids, Sequence[Any]]:
+def _numbered(of_batches: list[Ids], vertices: Vertices, execution: Execution) -> tuple[Ids, Sequence[Any]]:
     """The graph's ids, and for each batch what locates its own among them."""
+    if isinstance(vertices, Ids):
+        return vertices, [range(len(vertices))] * len(of_batches)
     defining = of_batches if vertices is None else vertices
     is_one_order = any(ids.is_text for ids in defining) or not any(ids.is_text for ids in of_batches)
     if is_one_order and max(execution.pool.nodes()):
@@ -48,7 +52,7 @@ def _numbered(of_batches: list[Ids], vertices: list[Ids] | None, execution: Exec
 
 def build_graph(
     batches: list[EdgeBatch],
-    vertices: list[Ids] | None,
+    vertices: Vertices,
     policy: Policy,
     execution: Execution,
     on_unknown_end: Callable[[int, int, str], None],

@@ -23,18 +23,13 @@ Change = Callable[[list[Array]], list[Array]]
 
 
 def batch_from(
-    part: Partition,
-    directed: bool,
-    ids: Ids,
-    attributes: Sequence[Attribute],
-    change: Change | None,
-    folder: str | None,
+    part: Partition, directed: bool, attributes: Sequence[Attribute], change: Change | None, folder: str | None
 ) -> EdgeBatch:
-    """`ids` are those that the changed ends are positions in. `attributes` are all of the partition's, or none."""
+    """`attributes` are all of the partition's, or none."""
     part.verify()
     columns = tuple(Coded.empty(attribute, folder) for attribute in attributes)
     weights = None if part.outward.weights is None else SharedArray(float, folder)
-    batch = EdgeBatch(ids, SharedArray(np.uint32, folder), weights, columns)
+    batch = EdgeBatch.numbered(SharedArray(np.uint32, folder), weights, columns)
     for at in range(0, len(part.outward.others), EDGES_AT_ONCE):
         edges = arcs([part], at, at + EDGES_AT_ONCE, directed)
         sources, targets, own, *codes = change(edges) if change else edges
@@ -55,12 +50,12 @@ def derive(
     more: Sequence[EdgeBatch] = (),
     contracted: bool = False,
 ) -> PartitionedGraph:
-    """`ids` are the new graph's. Unless it is contracted, ends keep their old numbers, and attributes stay."""
+    """`ids` are the new graph's, and changed ends are positions in them. Unless it is contracted, attributes stay."""
     folder = plan.folder_for(PEAK_BYTES_PER_EDGE * graph.num_edges * (1 + len(graph.edge_attributes)))
-    own = (ids, ()) if contracted else (graph.ids, graph.edge_attributes)
-    tasks = [(part, graph.directed, *own, change, folder) for part in graph.partitions_for(plan)]
+    attributes = () if contracted else graph.edge_attributes
+    tasks = [(part, graph.directed, attributes, change, folder) for part in graph.partitions_for(plan)]
     batches = run_stage(plan, "Changing the graph", batch_from, tasks)
-    new = build_graph([*batches, *more], [ids], policy, plan, lambda *unknown: None, 0, graph.inputs)
+    new = build_graph([*batches, *more], ids, policy, plan, lambda *unknown: None, 0, graph.inputs)
     if ids is graph.ids:
         new.vertex_attributes = graph.vertex_attributes
     elif graph.vertex_attributes and not contracted:

@@ -55,7 +55,9 @@ def translate(dense: Array, ends: Array, cargo: Array, count: int, keep_loops: b
     """Renumber edges in place, and close up those that are left out. Gives how many remain."""
     kept = 0
     for edge in range(count):
-        source, target = dense[ends[2 * edge]], dense[ends[2 * edge + 1]]
+        source, target = ends[2 * edge], ends[2 * edge + 1]
+        if dense is not None:
+            source, target = dense[source], dense[target]
         if source == NO_VERTEX or target == NO_VERTEX:
             if counters[UNKNOWN] == 0:
                 counters[FIRST_UNKNOWN] += edge
@@ -106,17 +108,17 @@ def scatter(
 
 def shuffle_batch(
     batch: EdgeBatch,
-    ids: Ids | Numbers,
+    ids: Ids | Numbers | range,
     policy: Policy,
     weighted: bool,
     attributes: Sequence[Attribute],
     folder: str | None,
 ) -> Shuffled:
-    """The second map task."""
+    """The second map task. With a range for `ids`, the ends are dense numbers already."""
     for array in (*batch.ids.arrays(), batch.ends, batch.weights):
         if array is not None:
             array.verify()
-    dense = ids.locate(batch.ids).astype(np.uint32)
+    dense: Any = None if isinstance(ids, range) else ids.locate(batch.ids).astype(np.uint32)
     fields = [("weight", "float64")] * weighted + [(str(at), each.dtype) for at, each in enumerate(attributes)]
     dtype = np.dtype([("key", KEY), *fields]) if fields else KEY
     shift, blocks = block_shift(len(ids)), count_blocks(len(ids))
@@ -139,7 +141,7 @@ def shuffle_batch(
             sort(ends, cargo, count, run, places)
             output.deal(run[: places[-1] if blocks else 0], np.diff(places, prepend=0))
     loops, unknown, first = counters.tolist()
-    absent = [int(end) for end in batch.ends.read(2 * first, 2 * first + 2) if dense[end] == NO_VERTEX]
+    absent = [int(end) for end in batch.ends.read(2 * first, 2 * first + 2) if unknown and dense[end] == NO_VERTEX]
     unknown_id = brief(batch.ids[absent[0]]) if absent else ""
     return Shuffled(outputs[0], outputs[-1], dtype, loops, unknown, first, unknown_id)
 

@@ -100,7 +100,7 @@ class Interner:
         self._keys = _with_room(self._keys, most)
         if 4 * most > 3 * len(self._slots) or 2 * self._size > len(self._slots):
             self._slots = empty_slots(most)
-            Kernel(insert_all)(table_over(self._slots), self._keys, self._size)
+            Kernel(insert_all)(table_over(self._slots), self._keys, 0, self._size)
         codes, table = np.empty(len(keys), np.uint32), table_over(self._slots)
         self._size = self._intern(table, keys, len(keys), self._keys, self._size, codes, spellings)
         return codes

@@ -95,9 +95,16 @@ def number_ids(of_batches: list[Ids], vertices: list[Ids] | None, execution: Exe
         Numbers(total, each.order, list(zip(places, ends[at], ends[at + 1], firsts, strict=True)))
         for at, each in enumerate(ordered[batches])
     ]
+    return joined(shards, execution), numbers
+
+
+def joined(shards: Sequence[Ids], execution: Execution) -> Ids:
+    """One after another. Each stays where it is."""
+    if len(shards) == 1 and not shards[0].arrays()[0].is_remote:
+        return shards[0]
     starts, *texts = map(list, zip(*(shard.arrays() for shard in shards), strict=True))
-    if as_text:
+    if texts:
         before = [0, *itertools.accumulate(map(len, texts[0]))]
-        shifts = [(own, before[at], at == count - 1) for at, own in enumerate(starts)]
+        shifts = [(own, before[at], at == len(shards) - 1) for at, own in enumerate(starts)]
         starts = run_stage(execution, "Joining ids", _shifted, shifts)
-    return Ids(*map(SharedArray.joined, (starts, *texts))), numbers
+    return Ids(*map(SharedArray.joined, (starts, *texts)))

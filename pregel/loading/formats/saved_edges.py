@@ -19,7 +19,7 @@ from ..request import Contents, Request
 def read(request: Request) -> Contents:
     source, choices = request.only_source, request.choices
     graph, loops = open_saved(source), None
-    batch = batch_from(graph.partitions[0], graph.directed, graph.ids, graph.edge_attributes, None, request.folder)
+    batch = batch_from(graph.partitions[0], graph.directed, graph.edge_attributes, None, request.folder)
     names = [attribute.name for attribute in graph.edge_attributes]
     columns = tuple(
         batch.columns[at - 1] for at in choices.attributes.choose(source.name, ["weight", *names], [0]).values()
@@ -29,7 +29,7 @@ def read(request: Request) -> Contents:
     if chosen := choices.vertex_attributes.choose(source.name, names):
         ends = SharedArray.of(np.repeat(np.arange(graph.num_vertices, dtype=np.uint32), 2))
         loops = [EdgeBatch(graph.ids, ends, None, tuple(_coded(graph.vertex_attributes[at]) for at in chosen.values()))]
-    return Contents([replace(batch, columns=columns)], graph.directed, vertex_rows=loops or [])
+    return Contents([replace(batch, ids=graph.ids, columns=columns)], graph.directed, vertex_rows=loops or [])
 
 
 def _coded(column: Column) -> Coded:

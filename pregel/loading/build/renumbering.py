@@ -1,0 +1,93 @@
+"""A graph's ids with some added or some removed, and the dense numbers that the others then have."""
+
+from __future__ import annotations
+
+import itertools
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from mapreduce.toolkit.data import Array
+from mapreduce.toolkit.running import Execution, run_stage
+
+from ...compiler.kernels import Kernel
+from ...storage.ids import Ids
+from .numbering import joined
+
+__native__ = True
+
+
+def _move(marks: Array, firsts: Array, shift: int, step: int, numbers: Array, count: int) -> None:
+    for at in range(count):
+        low, high = firsts[numbers[at] >> shift], firsts[(numbers[at] >> shift) + 1]
+        while low < high:
+            middle = (low + high) >> 1
+            low, high = (middle + 1, high) if marks[middle] <= numbers[at] else (low, middle)
+        numbers[at] += step * low
+
+
+@dataclass(frozen=True)
+class Renumbering:
+    """Stands for an array of each old vertex's new number, but takes room only for the changes."""
+
+    marks: Array  # in order: the old numbers that were removed, or that an added id comes just before
+    size: int  # of the old list
+    added: Ids | None = None
+
+    @cached_property
+    def _index(self) -> tuple[Array, int]:
+        """How many marks come before each block of numbers, and the bits of a block."""
+        shift = (self.size // (4 * len(self.marks) + 1024)).bit_length()
+        return np.searchsorted(self.marks, np.arange((self.size >> shift) + 2) << shift), shift
+
+    def __getitem__(self, old: Any) -> Array:
+        numbers = np.array(old, np.int64, order="C")
+        if len(self.marks):
+            Kernel(_move)(self.marks, *self._index, -1 if self.added is None else 1, numbers.reshape(-1), numbers.size)
+        return numbers
+
+    @property
+    def places(self) -> Array:
+        """Of the added ids, in the new list."""
+        return self.marks + np.arange(len(self.marks))
+
+    def old_range(self, first: int, last: int) -> range:
+        """After additions, the old vertices among these new ones."""
+        return range(*(np.array([first, last]) - np.searchsorted(self.places, [first, last])).tolist())
+
+
+def _without(ids: Ids, first: int, last: int, removed: Array) -> Ids:
+    own, kept = ids.part(first, last), np.ones(last - first, bool)
+    kept[removed - first] = False
+    return Ids.of_series(own.series().filter(kept)) if ids.is_text else Ids.of_integers(own.numbers[kept])
+
+
+def _with(ids: Ids, first: int, last: int, added: Ids) -> tuple[Ids, Array]:
+    """Takes those that come before the next range. Also gives the old number that each comes before."""
+    cuts = ((added.rank(ids.part(at, at + 1)[0]) + 1) // 2 if 0 < at < len(ids) else None for at in (first, last))
+    own = added.part(*slice(*cuts).indices(len(added))[:2])
+    merged = Ids.sorted_union([ids.part(first, last), own])
+    return Ids(*merged.arrays()), first + merged.positions(own) - np.arange(len(own))
+
+
+def _ranges(ids: Ids, count: int, plan: Execution) -> list[tuple[int, int]]:
+    """One for each worker, if the new list of `count` ids is to stay on the nodes."""
+    parts = plan.pool.size if max(plan.pool.nodes()) and Ids.are_many(count) else 1
+    return list(itertools.pairwise(sorted({len(ids) * at // parts for at in range(parts + 1)}))) or [(0, 0)]
+
+
+def without(ids: Ids, removed: Array, plan: Execution) -> tuple[Ids, Renumbering]:
+    ranges = _ranges(ids, len(ids), plan)
+    tasks = [(ids, *own, removed[slice(*np.searchsorted(removed, own))]) for own in ranges]
+    shards = run_stage(plan, "Removing ids", _without, tasks) if len(tasks) > 1 else [_without(*tasks[0])]
+    return joined(shards, plan), Renumbering(removed.astype(np.int64), len(ids))
+
+
+def with_added(ids: Ids, added: Ids, plan: Execution) -> tuple[Ids, Renumbering]:
+    """`added` is sorted, and has none of the others."""
+    tasks = [(ids, *own, added) for own in _ranges(ids, len(ids) + len(added), plan)]
+    done = run_stage(plan, "Adding ids", _with, tasks) if len(tasks) > 1 else [_with(*tasks[0])]
+    shards, marks = zip(*done, strict=True)
+    return joined(shards, plan), Renumbering(np.concatenate(marks), len(ids), added)
