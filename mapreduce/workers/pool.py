@@ -50,8 +50,8 @@ class Pool(Protocol):
     def nodes(self) -> list[int]:
         """The node of each worker, as a number from 0."""
 
-    def segments(self, node: int, count: int, folder: str | None) -> list[Segment]:
-        """New and empty, for the workers of that node to write."""
+    def segments(self, folders: Sequence[Sequence[str | None]]) -> list[list[Segment]]:
+        """For each node, a new and empty one in each of these folders, for its workers to write."""
 
     def map(
         self, title: str, function: Callable[..., Any], tasks: Sequence[Arguments], finished: Callable[[int, Any], None]
@@ -82,8 +82,8 @@ class OneMachine:
     def nodes(self) -> list[int]:
         return [0] * self.size
 
-    def segments(self, node: int, count: int, folder: str | None) -> list[Segment]:
-        return [Segment.create(folder) for _ in range(count)]
+    def segments(self, folders: Sequence[Sequence[str | None]]) -> list[list[Segment]]:
+        return [list(map(Segment.create, own)) for own in folders]
 
     def forget(self) -> None:
         pass

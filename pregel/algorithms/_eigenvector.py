@@ -7,13 +7,14 @@ Bonacich, "Power and Centrality: A Family of Measures", 1987. Katz, "A New Statu
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
 import pregel
 
-from ..results.result import named, with_values
+from ..results.result import mapped, named, pieces_of
 from ._arguments import check_call, number, uses_weights, whole_number
 
 
@@ -154,6 +155,10 @@ def katz(
     params = _params("katz", graph, weighted, tolerance, iterations, options)
     params |= {"alpha": number("alpha", alpha), "beta": number("beta", beta)}
     result = pregel.run(katz_iteration, graph, params=params, **options)
-    scores = result.to_numpy()
-    scores /= np.abs(scores).max(initial=0) or 1
-    return with_values(result, "katz", scores / (math.sqrt((scores * scores).sum()) or 1))
+    largest = max((float(np.abs(scores).max()) for scores in pieces_of(result)), default=0) or 1
+    length = math.sqrt(sum(np.square(scores / largest).sum() for scores in pieces_of(result))) or 1
+    return mapped(result, "katz", partial(_scaled, largest, length))
+
+
+def _scaled(largest: float, length: float, scores: Any) -> Any:
+    return scores / largest / length

@@ -11,13 +11,14 @@ Large Symmetric Eigenvalue Computations", 1985.
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
 import pregel
 
-from ..results.result import with_values
+from ..results.result import mapped, pieces_of
 from ._arguments import check_call, uses_weights
 
 TOLERANCE = 1e-10  # for the residual, over the eigenvalue
@@ -110,6 +111,13 @@ def hits(graph: pregel.Graph, weighted: bool = False, **options: Unpack[pregel.R
     check_call("hits", graph, options)
     weighted = uses_weights("hits", graph, weighted, "finite and not negative", options)
     result = pregel.run(lanczos, graph, params={"weighted": weighted}, **options)
-    found = result.to_numpy()
-    scores = (np.maximum(found[name], 0) * found["hub"].any() for name in Scores._fields)
-    return with_values(result, Scores, *(each / (each.sum() or 1) for each in scores))
+    sums = [[x["hub"].any(), *(np.maximum(x[name], 0).sum() for name in Scores._fields)] for x in pieces_of(result)]
+    has_edges, *totals = np.reshape(sums, (-1, 3)).sum(axis=0).tolist()
+    return mapped(result, Scores, partial(_as_shares, [total or 1 if has_edges else math.inf for total in totals]))
+
+
+def _as_shares(totals: list[float], found: Any) -> Any:
+    scores = np.empty(len(found), [(name, float) for name in Scores._fields])
+    for name, total in zip(Scores._fields, totals, strict=True):
+        scores[name] = np.maximum(found[name], 0) / total
+    return scores

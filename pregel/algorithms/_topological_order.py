@@ -14,7 +14,7 @@ import numpy as np
 import pregel
 from mapreduce.errors import brief
 
-from ..results.result import named
+from ..results.result import named, pieces_of
 from ._arguments import check_call, for_preparing
 from ._routes import ids_at
 
@@ -77,8 +77,8 @@ def topological_order(graph: pregel.Graph, **options: Unpack[pregel.RunOptions])
     if not graph.directed:
         raise pregel.InputError("topological_order needs a directed graph, and this one is undirected")
     result = pregel.run(kahn, graph, **options)
-    if result.ending != "limit" and (levels := result.to_numpy()).min(initial=0) < 0:
-        cycle = _a_cycle(graph, levels, options)
+    if result.ending != "limit" and any(levels.min() < 0 for levels in pieces_of(result)):
+        cycle = _a_cycle(graph, result.to_numpy(), options)
         shown = [*map(brief, cycle[:MOST_SHOWN]), *[f"({len(cycle) - MOST_SHOWN:,} more)"] * (len(cycle) > MOST_SHOWN)]
         raise Cyclic(f"the graph has no topological order, because of this cycle: {' → '.join(shown)} → {shown[0]}")
     return named(result, "level", is_score=False)

@@ -45,24 +45,36 @@ class MessageBuffers:
     @classmethod
     def create(cls, pool: Pool, program: Definition, folder: str | None, scratch: str | None) -> MessageBuffers:
         nodes = pool.nodes()
-        workers, broadcast_arrays, payloads, spills, logs, ids = len(nodes), [], [], [], [], []
-        for node in range(max(nodes) + 1):
-            slots, rest = (
-                pool.segments(node, 6 + 2 * bool(max(nodes)), None),
-                pool.segments(node, 2 * (workers + nodes.count(node)), folder),
-            )
-            broadcast_arrays.append(
-                [dict(zip((OUT, IN, BY_WEIGHT), slots[parity:6:2], strict=True)) for parity in (0, 1)]
-            )
-            ids.append(slots[6:])
-            payloads.append([rest[:workers], rest[workers : 2 * workers]])
-            on_disk = pool.segments(node, 2 * workers, scratch) if isinstance(program.message, RichSchema) else []
-            spills.append([on_disk[:workers], on_disk[workers:]])
-            logs += rest[2 * workers :]  # a node's workers are side by side
-        reports = pool.segments(0, 1, None)[0] if not max(nodes) else None
-        values = [pool.segments(node, 2, None) for node in range(max(nodes) + 1) if program.reads_values]
-        layouts = pool.segments(0, workers, folder) if reports and program.combine == "sum" else []
-        return cls(nodes, broadcast_arrays, [logs[::2], logs[1::2]], payloads, spills, values, ids, reports, layouts)
+        workers, is_spread = len(nodes), bool(max(nodes))
+        plans: list[dict[str, list[Any]]] = [
+            {
+                "slots": [None] * 6,
+                "logs": [folder] * 2 * nodes.count(node),
+                "payloads": [folder] * 2 * workers,
+                "spills": [scratch] * 2 * workers * isinstance(program.message, RichSchema),
+                "values": [None] * 2 * program.reads_values,
+                "ids": [None] * 2 * is_spread,
+                "reports": [None] * (not is_spread),
+                "layouts": [folder] * workers * (not is_spread and program.combine == "sum"),
+            }
+            for node in range(max(nodes) + 1)
+        ]
+        made = map(iter, pool.segments([[place for own in plan.values() for place in own] for plan in plans]))
+        by_node = [
+            {name: [next(own) for _ in plan[name]] for name in plan} for plan, own in zip(plans, made, strict=True)
+        ]
+        logs = [log for own in by_node for log in own["logs"]]  # a node's workers are side by side
+        return cls(
+            nodes,
+            [[dict(zip((OUT, IN, BY_WEIGHT), own["slots"][at::2], strict=True)) for at in (0, 1)] for own in by_node],
+            [logs[::2], logs[1::2]],
+            [[own["payloads"][:workers], own["payloads"][workers:]] for own in by_node],
+            [[own["spills"][:workers], own["spills"][workers:]] for own in by_node],
+            [own["values"] for own in by_node if own["values"]],
+            [own["ids"] for own in by_node],
+            next(iter(by_node[0]["reports"]), None),
+            by_node[0]["layouts"],
+        )
 
 
 class Lease(NamedTuple):

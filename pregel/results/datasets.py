@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from datetime import datetime
+from functools import partial, reduce
+from typing import Any
 
 import polars as pl
 import xxhash
@@ -16,15 +18,33 @@ from mapreduce.toolkit.files import PathLike
 from mapreduce.toolkit.running import running
 from mapreduce.toolkit.tables import Dataset, Flow, Ready, Task
 
+from ..model.rich_schema import RichSchema
 from ..storage.ids import Ids
 from ..storage.partitioned_graph import PartitionedGraph
 from .column import Column
 from .on_nodes import OnNodes, ResultLost
 
 
-def _read(column: Column, ids: Ids, first: int, last: int) -> Iterator[pl.DataFrame]:
+def _read(column: Column, ids: Ids, types: pl.Schema, first: int, last: int) -> Iterator[pl.DataFrame]:
     running.metrics.rows_in += last - first
-    yield Column.to_polars(*column.part(ids, first, last))
+    yield Column.to_polars(*column.part(ids, first, last)).cast(types)
+
+
+def _zoned(one: Any, other: Any) -> Any:
+    """Of two types that differ at most in which of their times have a zone."""
+    if isinstance(one, pl.Struct):
+        return pl.Struct({a.name: _zoned(a.dtype, b.dtype) for a, b in zip(one.fields, other.fields, strict=True)})
+    if isinstance(one, pl.List):
+        return pl.List(_zoned(one.inner, other.inner))
+    return other if isinstance(one, pl.Datetime) and other.time_zone else one
+
+
+def _types(column: Column, ids: Ids) -> pl.Schema:
+    """Times have a zone if any of them has, which takes a look at each piece."""
+    has_times = isinstance(column.schema, RichSchema) and any(x.cls is datetime for x in column.schema.type.within())
+    pieces = column.held.pieces() if has_times else [(0, 0)]
+    found = (pl.Struct(Column.to_polars(*column.part(ids, *piece)).schema) for piece in pieces)
+    return pl.Schema(reduce(_zoned, found).to_schema())
 
 
 def _backup(column: Column, graph: PartitionedGraph) -> tuple[Column, Ids] | None:
@@ -52,8 +72,8 @@ def write_parts(column: Column, graph: PartitionedGraph, path: PathLike) -> None
 def _dataset(column: Column, ids: Ids, graph: PartitionedGraph, cluster: str | None) -> Dataset:
     held: OnNodes = column.held
     column = replace(column)  # without any values that the driver has fetched
-    tasks = [Task(partial(_read, column, ids, *piece)) for piece in held.pieces()]
-    empty = Column.to_polars(*column.part(ids, 0, 0))
+    empty = pl.DataFrame(schema=_types(column, ids))
+    tasks = [Task(partial(_read, column, ids, empty.schema, *piece)) for piece in held.pieces()]
 
     def restore() -> None:
         held.check()
@@ -62,7 +82,7 @@ def _dataset(column: Column, ids: Ids, graph: PartitionedGraph, cluster: str | N
     def digest() -> str:
         arrays = held.array, *(column.named_ids.arrays() if column.named_ids else ())
         pieces = [xxhash.xxh3_128_hexdigest(piece.tobytes()) for array in arrays for piece in array.pieces()]
-        return str((pieces, held.field, empty.schema, column.none, graph.digest()))
+        return str((pieces, held.field, held.change and held.change.args, empty.schema, column.none, graph.digest()))
 
     flow = Flow(tasks, 8 * len(held) + held.nbytes, "a run's result", True, empty, repeatable=True)
     return Dataset(Ready(flow, tuple(graph.inputs), None, cluster, restore if cluster else None, digest))

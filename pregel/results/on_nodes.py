@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,7 @@ class OnNodes:
 
     array: SharedArray
     field: str | None = None
+    change: partial[Array] | None = None  # made to each piece as it is read, before a field is taken
 
     def __len__(self) -> int:
         return len(self.array)
@@ -44,7 +46,7 @@ class OnNodes:
         return list(itertools.pairwise([*range(0, len(self), rows), len(self)]))
 
     def read(self, first: int, last: int) -> Any:
-        values = self._items(first, last)
+        values = self.change(self._items(first, last)) if self.change else self._items(first, last)
         return values if self.field is None else values[self.field]
 
     def _items(self, first: int, last: int) -> Array:

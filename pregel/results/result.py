@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 import mapreduce
 from mapreduce.errors import InputError, brief
+from mapreduce.toolkit.data import Array
 from mapreduce.toolkit.files import PathLike, locate
 from mapreduce.toolkit.imports import require
 
@@ -18,7 +19,7 @@ from ..display.notebooks import html_table
 from ..graph.public import Graph, data_of
 from ..model.schema import Id, Schema
 from .column import Column
-from .on_nodes import OnNodes
+from .on_nodes import ROWS_IN_A_PIECE, OnNodes
 from .statistics import Cost, Superstep
 from .trace import Trace
 
@@ -330,6 +331,22 @@ def cost_of(result: Result) -> Cost:
 def values_of(result: Result) -> Any:
     """As `Result.to_numpy` for scalars and records of them, but with indices for ids, and without a copy."""
     return result._column.values
+
+
+def pieces_of(result: Result) -> Iterator[Array]:
+    """As `values_of`, but it holds little of a result that is on the nodes. The pieces are the same on one machine."""
+    held = result._column.held
+    for at in range(0, len(held), ROWS_IN_A_PIECE):
+        yield held.read(at, at + ROWS_IN_A_PIECE) if isinstance(held, OnNodes) else held[at : at + ROWS_IN_A_PIECE]
+
+
+def mapped(result: Result, name: Any, change: partial[Array]) -> Result:
+    """With a column of floats under a name, or with a record's fields. `change` makes them from any piece."""
+    held = result._column.held
+    held = replace(held, change=change) if isinstance(held, OnNodes) else change(held)
+    if isinstance(name, str):
+        return _changed(result, Column(held, Schema(float), name))
+    return _changed(result, Column(held, Schema(name, tuple(name.__annotations__.values()))))
 
 
 def _changed(result: Result, column: Column, graph: Graph | None = None) -> Result:

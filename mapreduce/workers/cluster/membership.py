@@ -339,7 +339,7 @@ class Membership:
         if not isinstance(segment, OwnedSegment):
             copy = self._uploads.get(segment)
             if copy is None or copy.client.lost or copy.size != segment.size:
-                copy = self.held(store.call("create", 1, segment.folder and scratch, segment.size)[0], store)
+                copy = self.held(store.call("create", [segment.folder and scratch], segment.size)[0], store)
                 for at in range(0, segment.size, LARGEST_PIECE):
                     store.call("write", copy.handle, at, bytes(segment.read(at, min(LARGEST_PIECE, copy.size - at))))
                 self._uploads[segment] = copy

@@ -97,10 +97,11 @@ class ClusterPool(MendingPool):
         stores = self._stores()
         return list(map(list(dict.fromkeys(stores)).index, stores))
 
-    def segments(self, node: int, count: int, folder: str | None) -> list[Segment]:
+    def segments(self, folders: Sequence[Sequence[str | None]]) -> list[list[Segment]]:
         with self._membership.lock:
-            store = self._membership.open([list(dict.fromkeys(self._placement))[node]])[0]
-            return [self._membership.held(handle, store) for handle in store.call("create", count, folder, 0)]
+            stores = self._membership.open(list(dict.fromkeys(self._placement)))
+            calls = [(store, store.start("create", own, 0)) for store, own in zip(stores, folders, strict=False)]
+            return [[self._membership.held(handle, store) for handle in store.result(call)] for store, call in calls]
 
     def _round(self, stores: list[WatchedStore], with_digests: bool = False) -> _Round:
         return _Round(self, self._membership, stores, with_digests)

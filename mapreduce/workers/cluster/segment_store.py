@@ -60,8 +60,8 @@ class SegmentStore:
             raise Damaged("temporary data was let go too soon")
         return segment
 
-    def create(self, count: int, folder: str | None, size: int) -> list[Handle]:
-        return self._hold([Segment.create(folder, size) for _ in range(count)])
+    def create(self, folders: list[str | None], size: int) -> list[Handle]:
+        return self._hold([Segment.create(folder, size) for folder in folders])
 
     def adopt(self, process: int, descriptors: list[int]) -> list[Handle]:
         return self._hold([_borrow(process, descriptor) for descriptor in descriptors])

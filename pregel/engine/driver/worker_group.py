@@ -9,7 +9,6 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from datetime import datetime
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -23,7 +22,7 @@ from ...compiler.errors import Site
 from ...loading.build.renumbering import Renumbering
 from ...model.blobs import Blobs
 from ...model.program import Definition
-from ...model.rich_schema import AnySchema, RichSchema
+from ...model.rich_schema import RichSchema
 from ...results.column import Column
 from ...results.on_nodes import BlobsOnNodes, OnNodes
 from ...results.statistics import DROPPED
@@ -329,7 +328,7 @@ class WorkerGroup:
             self._run.definition.value,
         )
         stays = self.is_spread and graph.ids.stay_on_nodes and Ids.are_many(topology.num_vertices)
-        stays = stays and _has_fixed_columns(schema)
+        stays = stays and schema is not None  # the columns of objects take a look at all of them
         with_derived = tiles.are_worthwhile(graph.num_vertices, graph.num_edges) and not self._has_edited
         with_derived = with_derived and all(part.is_remote == bool(run.plan.cluster) for part in self._partitions)
         values, crossed, derived = zip(*self.actors.call("conclude", stays, with_derived), strict=True)
@@ -354,7 +353,7 @@ class WorkerGroup:
         array = SharedArray.joined(parts).back_up(self._run.plan.scratch, usable_memory())
         if not isinstance(self._run.definition.value, RichSchema):
             return OnNodes(array)
-        return BlobsOnNodes(array, None, bounds, [0, *itertools.accumulate(map(len, parts))])
+        return BlobsOnNodes(array, bounds=bounds, places=[0, *itertools.accumulate(map(len, parts))])
 
     def _gathered(self, parts: Sequence[Any], bounds: list[int]) -> Any:
         if (schema := self._run.definition.value) is None:
@@ -368,13 +367,6 @@ class WorkerGroup:
         for part, (first, last) in zip(parts if self._buffers else (), itertools.pairwise(bounds), strict=False):
             part.read_into(0, values[first:last])
         return values
-
-
-def _has_fixed_columns(schema: AnySchema | None) -> bool:
-    """As a table. The types of objects, and whether times have a zone, take a look at all the values."""
-    if isinstance(schema, RichSchema):
-        return all(part.cls is not datetime for part in schema.type.within())
-    return schema is not None
 
 
 def _cannot_compile(definition: Definition, site: Site, consequence: str = "") -> str:
