@@ -19,6 +19,9 @@ from ..storage.ids import Ids
 from ..storage.partitions import Adjacency, Partition
 from ..storage.whole import Whole
 
+# A worker that waits so many seconds, and so many more for each byte, gains by sending differences in stretches.
+SLOW_LINK = 1e-3, 2e-9
+
 
 @dataclass(frozen=True)
 class MessageBuffers:
@@ -37,6 +40,7 @@ class MessageBuffers:
     ids: list[list[Segment]]  # by node: if there are several, for the pages of them that the program needs
     reports: Segment | None  # if all the workers are on one node
     layouts: list[Segment]  # likewise, under "sum": of each worker's edge slots
+    slow_link: tuple[float, float]
 
     @classmethod
     def for_one_worker(cls, job: Assignment) -> MessageBuffers:
@@ -74,6 +78,7 @@ class MessageBuffers:
             [own["ids"] for own in by_node],
             next(iter(by_node[0]["reports"]), None),
             by_node[0]["layouts"],
+            SLOW_LINK,
         )
 
 

@@ -1,4 +1,4 @@
-"""Broadcasts cross a stretch at a time, as differences, and the bits stay those of one machine."""
+"""On a slow link, broadcasts cross a stretch at a time, as differences, and the bits stay those of one machine."""
 
 from typing import NamedTuple
 
@@ -17,6 +17,11 @@ def graphs():
     ends = rng.integers(0, SIZE, (2, 4 * SIZE))
     table = pl.DataFrame({"source": ends[0], "target": ends[1], "weight": rng.random(4 * SIZE)})
     return pregel.Graph.from_edges(table, cluster="auto", workers=2), pregel.Graph.from_edges(table)
+
+
+@pytest.fixture(autouse=True)
+def slow_link(monkeypatch):
+    monkeypatch.setattr("pregel.engine.protocol.SLOW_LINK", (-1, 0))
 
 
 def talks(v, messages):
@@ -63,9 +68,12 @@ def test_records_and_weights(graphs):
     same(*(pregel.algorithms.pagerank(graph, weighted=True, iterations=5) for graph in graphs))
 
 
-def test_what_has_settled_takes_less_room(graphs):
-    crossed = pregel.algorithms.pagerank(graphs[0], iterations=40)._cost.bytes_to_nodes.sum(axis=1)
-    assert crossed[39] < crossed[2] / 2
+def test_what_has_settled_takes_less_room_unless_the_link_is_quick(graphs, monkeypatch):
+    slow = pregel.algorithms.pagerank(graphs[0], iterations=40)
+    monkeypatch.setattr("pregel.engine.protocol.SLOW_LINK", (60, 0))
+    same(slow, quick := pregel.algorithms.pagerank(graphs[0], iterations=40))
+    packed, plain = (result._cost.bytes_to_nodes.sum(axis=1) for result in (slow, quick))
+    assert packed[39] < packed[2] / 2 and plain[39] == plain[2]
 
 
 def test_a_failure_in_a_late_stretch_ends_the_run(graphs):
@@ -77,8 +85,10 @@ def test_a_failure_in_a_late_stretch_ends_the_run(graphs):
         pregel.run(fails, graphs[0], mode="compiled")
 
 
-@pytest.mark.parametrize("workers", [2, 5])
-def test_an_edited_graph_has_mirrors_only_for_its_edges(workers):
+@pytest.mark.parametrize(("workers", "patience"), [(2, -1), (5, -1), (3, 60)])
+def test_an_edited_graph_has_mirrors_only_for_its_edges(monkeypatch, workers, patience):
+    monkeypatch.setattr("pregel.engine.protocol.SLOW_LINK", (patience, 0))
+
     @pregel.program(value=float, combine="sum")
     def rewires(v, messages):
         v.value = v.value / 2 + sum(messages)

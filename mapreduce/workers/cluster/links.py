@@ -58,6 +58,7 @@ class Link:
         self._rounds = self._finished = 0
         self._last_possible = self._deadline = float("inf")
         self.bytes_received: dict[int, int] = defaultdict(int)  # from each worker
+        self.seconds_waited = 0.0
 
     def __del__(self) -> None:
         self._context.destroy()
@@ -112,7 +113,9 @@ class Link:
                     raise Abandoned
                 if time.monotonic() > self._deadline:
                     raise TimeoutError
+                started = time.perf_counter()
                 self._listen(1 if parcel else 200)
+                self.seconds_waited += time.perf_counter() - started
 
     def give_up(self) -> None:
         """So that no other worker waits for this one. Those that are told need not pass it on."""

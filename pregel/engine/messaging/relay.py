@@ -8,6 +8,7 @@ whole from the nodes' stores.
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, MutableMapping
+from contextlib import contextmanager, nullcontext
 from typing import Any, Protocol
 
 import numpy as np
@@ -19,9 +20,9 @@ from ...storage.edges import IN, OUT, Edges
 from ..protocol import Assignment, MessageBuffers
 from . import mirrors, reports
 from .aggregators import Aggregators
-from .differences import Packer
 from .logs import MappedLogs
 from .mirrors import WORD, Mirrors, Numbering
+from .packing import Packer
 from .sending import CHUNK, HEADER, RECEIVER_BITS, BroadcastArray
 from .tiles import ROW_BITS
 
@@ -57,6 +58,7 @@ class Relay:
         self.own_range = range(job.bounds[self._near[0]], job.bounds[self._near[-1] + 1])
         self._mirrors: dict[int, Mirrors] = {}  # by the direction of the broadcasts
         self._packers: dict[int, tuple[Packer, Packer]] = {}  # by way and parity
+        self._is_slow: bool | None = None  # the network, as found in the first pull
         self._round_of_slots = 0
         self._offered: dict[int, tuple[int, int]] = {}  # by way: the last superstep, and up to which vertex
         self._brought: set[tuple[int, int]] = set()  # the superstep and the ways whose slots the mirrors have
@@ -151,10 +153,10 @@ class Relay:
         return self._mirrors[_direction_of(way, self._job.directed)]
 
     def stretch_for(self, ways: int, size: int) -> int:
-        """How many vertices run between two offers, or 0 if too little crosses for that to pay."""
+        """How many vertices run between two offers, or 0 if the crossing is too quick for that to pay."""
         wanted = [len(own) for way in self._packers_of(0, ways) for own in self._mirrors_of(way).wanted.values()]
         count = min(MOST_STRETCHES, sum(wanted) * len(self._near) // (FEWEST_TO_A_NODE * len(wanted) or 1))
-        return max(round(size / count / BAND), 1) * BAND if count > 1 else 0
+        return max(round(size / count / BAND), 1) * BAND if count > 1 and self._is_slow else 0
 
     def _packed(self, superstep: int, way: int, packer: Packer, ready: int) -> Iterator[Parcel]:
         """The slots that have not been sent, of so many of the partition's vertices."""
@@ -163,9 +165,9 @@ class Relay:
         start, stop = start if offered == superstep else first, min(first + ready, last)
         if start < last:
             self._offered[way], ends = (superstep, stop), np.array([start, stop], np.uint32)
-            for to, own in self._mirrors_of(way).wanted.items():
-                parcel = packer.pack(own[slice(*own.searchsorted(ends))], (superstep - 1, way) in self._brought)
-                yield Parcel(to, [parcel], stop == last)
+            for to, wanted in self._mirrors_of(way).wanted.items():
+                own, known = wanted[slice(*wanted.searchsorted(ends))], (superstep - 1, way) in self._brought
+                yield Parcel(to, packer.differences(own, known) if self._is_slow else packer.copies(own), stop == last)
 
     def offer_slots(self, superstep: int, ways: int, ready: int) -> None:
         """Before the barrier, if a pull is likely, so that they cross while vertices still run."""
@@ -182,10 +184,11 @@ class Relay:
     def bring(self, superstep: int, sent: Array, ways: int, logs: MappedLogs, payloads: Payloads | None) -> None:
         has_payloads, parity = sent[:, reports.PAYLOAD_BYTES].any(), superstep & 1
         pulled = self._packers_of(superstep, ways)
-        with self._link.round() as number:
+        with self._timing() if pulled and self._is_slow is None else nullcontext(), self._link.round():
             for way, packer in pulled.items():
                 self._bring_slots(superstep, way, packer, sent[:, reports.WAYS] & way)
-            self._brought = {(superstep, way) for way in pulled}
+        self._brought = {(superstep, way) for way in pulled}
+        with self._link.round() as number:
             if sent[:, reports.RECEIVERS].any():
                 self._bring_chunks(number, parity, sent, bool(pulled), logs)
             if payloads and has_payloads:
@@ -193,12 +196,26 @@ class Relay:
         if pulled or has_payloads:
             self.wait_for_node()
 
+    @contextmanager
+    def _timing(self) -> Iterator[None]:
+        """Finds whether the workers, all starting together, wait longer for bytes than it would take to pack them."""
+
+        def so_far() -> Array:
+            return np.array([self._link.seconds_waited, sum(self._link.bytes_received.values())])
+
+        self._from_all([], True)
+        before = so_far()
+        yield
+        everyones = np.array([np.frombuffer(x) for x in self._from_all([(so_far() - before).tobytes()], True)])
+        seconds, count = everyones.mean(axis=0)
+        self._is_slow = bool(seconds > self._buffers.slow_link[0] + self._buffers.slow_link[1] * count)
+
     def _bring_slots(self, superstep: int, way: int, packer: Packer, has_sent: Array) -> None:
         places, known = self._mirrors_of(way).slots, (superstep - 1, way) in self._brought
         nexts = {sender: own for sender, own in places.items() if has_sent[sender]}
         outgoing = self._packed(superstep, way, packer, len(self._job.ids)) if has_sent[self._job.worker] else ()
-        for sender, [parcel], _ in self._link.exchange(self._round_of_slots, way, outgoing, len(nexts)):
-            nexts[sender] = packer.unpack(parcel, nexts[sender], known)
+        for sender, frames, _ in self._link.exchange(self._round_of_slots, way, outgoing, len(nexts)):
+            nexts[sender] = packer.unpack(frames, nexts[sender], known)
         for sender in places.keys() - nexts:
             packer.vacate(places[sender])
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pregel.engine.messaging.differences import Packer
+from pregel.engine.messaging.packing import Packer
 from pregel.engine.messaging.sending import BroadcastArray
 
 SIZE = 40
@@ -18,8 +18,9 @@ def slots_of(dtype, data, flags):
 
 
 @pytest.mark.parametrize("dtype", TYPES, ids=str)
+@pytest.mark.parametrize("is_slow", [False, True])
 @given(seed=st.integers(0, 2**32), known=st.booleans(), is_packed=st.booleans(), share=st.sampled_from([0, 0.2, 1]))
-def test_mirrors_get_the_senders_bytes_and_no_other_slot_changes(dtype, seed, known, is_packed, share):
+def test_mirrors_get_the_senders_bytes_and_no_other_slot_changes(dtype, is_slow, seed, known, is_packed, share):
     rng, shape = np.random.default_rng(seed), (SIZE, dtype.itemsize)
     old, stale, other = rng.integers(0, 256, (3, *shape), np.uint8)
     new = np.where(rng.random(shape) < share, rng.integers(0, 256, shape, np.uint8), old)
@@ -35,15 +36,19 @@ def test_mirrors_get_the_senders_bytes_and_no_other_slot_changes(dtype, seed, kn
     slots = slots_of(dtype, stale.ravel(), np.ones(SIZE))
     receiver, rest = Packer(slots, slots_of(dtype, mirrored.ravel(), flags), identity.view(dtype)[0]), places
     for part in np.split(wanted, [rng.integers(SIZE)]):
-        rest = receiver.unpack(sender.pack(part, known).tobytes(), rest, known)
+        frames = sender.differences(part, known) if is_slow else sender.copies(part)
+        rest = receiver.unpack([frame.tobytes() for frame in frames], rest, known)
 
     expected, sent = stale.copy(), np.ones(SIZE, bool)
-    expected[places], sent[places] = np.where(has[wanted, None], new[wanted], identity), has[wanted]
+    expected[places], sent[places] = np.where(has[wanted, None] | (not is_slow), new[wanted], identity), has[wanted]
     assert (slots.messages.tobytes(), slots.flags.tolist(), len(rest)) == (expected.tobytes(), sent.tolist(), 0)
 
 
 def test_a_message_that_has_not_changed_takes_half_a_byte():
     data, wanted = np.random.default_rng(0).random(SIZE).view(np.uint8), np.arange(SIZE, dtype=np.uint32)
     packer = Packer(*(slots_of(np.float64, data, np.ones(SIZE)) for _ in range(2)), None)
-    sizes = [len(packer.pack(wanted, known)) - len(packer.pack(wanted[:0], known)) for known in (True, False)]
+    sizes = [
+        len(packer.differences(wanted, known)[0]) - len(packer.differences(wanted[:0], known)[0])
+        for known in (True, False)
+    ]
     assert sizes == [SIZE // 2, 8 * SIZE + SIZE // 2]

@@ -1,13 +1,15 @@
-"""What crosses for a mirror: how its message differs from the one before, which both nodes still have.
+"""What crosses for a mirror: its message, or on a slow link how that differs from the one before.
 
-Each eight bytes are XORed with the earlier ones, and the zeros at the top are left out. Four bits say how many bytes
-remain. A number that has settled, or a small integer, then takes little room, and no bit is lost.
+Both nodes still have that one. Each eight bytes are XORed with the earlier ones, and the zeros at the top are left out.
+Four bits say how many bytes remain. A number that has settled, or a small integer, then takes little room, and no bit
+is lost.
 
 Burtscher and Ratanaworabhan, "FPC: A High-Speed Compressor for Double-Precision Floating-Point Data", IEEE ToC 2009.
 """
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -29,6 +31,15 @@ def _each_word(width: int, visit: Any, start: int = 0) -> None:
     if start < width:
         visit(start, 8 if start + 8 <= width else width - start)
         _each_word(width, visit, start + 8)
+
+
+def _gather(width: int, now: BroadcastArray, wanted: Array, count: int, messages: Array, flags: Array) -> int:
+    """Gives how many were sent."""
+    sent = 0
+    for at in range(count):
+        move_bytes(messages[at * width :], now.messages[wanted[at] * width :], width)
+        flags[at], sent = now.flags[wanted[at]], sent + now.flags[wanted[at]]
+    return sent
 
 
 def _encode(
@@ -84,23 +95,36 @@ class Packer:
             self._vacant[0] = identity
         # The flags lie behind the messages, so a load may pass the last.
         both = [BroadcastArray(each.messages.view(np.uint8), each.flags) for each in (now, before)]
+        self._gather = Kernel(_gather, Static(dtype.itemsize), both[0])
         self._encode = Kernel(_encode, Static(dtype.itemsize), *both)
         self._into_range, self._into_list = (
             Kernel(_decode, Static(dtype.itemsize), self._vacant.view(np.uint8), *both) for _ in range(2)
         )
 
-    def pack(self, wanted: Array, known: bool) -> Array:
+    def copies(self, wanted: Array) -> list[Array]:
+        """A parcel of the messages, and of their flags unless all are set."""
+        messages, flags = (np.empty(len(wanted) * size, np.uint8) for size in (self._vacant.itemsize, 1))
+        return [messages, flags[:0] if self._gather(wanted, len(wanted), messages, flags) == len(wanted) else flags]
+
+    def differences(self, wanted: Array, known: bool) -> list[Array]:
         parcel = np.empty(HEADER + 9 * self._words * len(wanted) + PADDING, np.uint8)
         parcel[:HEADER].view(np.int64)[0] = len(wanted)
         end = HEADER + self._encode(int(known), wanted, len(wanted), parcel[HEADER:])
         parcel[end : end + PADDING] = 0
-        return parcel[: end + PADDING]
+        return [parcel[: end + PADDING]]
 
-    def unpack(self, parcel: Any, places: range | Array, known: bool) -> range | Array:
+    def unpack(self, frames: Sequence[Any], places: range | Array, known: bool) -> range | Array:
         """Into the first of these slots. Gives the rest."""
+        if len(frames) == 2:
+            messages, flags = np.frombuffer(frames[0], self._vacant.dtype), np.frombuffer(frames[1], np.uint8)
+            self._fill(places[: len(messages)], messages, flags if len(flags) else 1)
+            return places[len(messages) :]
         decode, first = (self._into_range, places.start) if isinstance(places, range) else (self._into_list, places)
-        return places[decode(int(known), first, np.frombuffer(parcel, np.uint8)) :]
+        return places[decode(int(known), first, np.frombuffer(frames[0], np.uint8)) :]
 
     def vacate(self, places: range | Array) -> None:
+        self._fill(places, self._vacant[0], 0)
+
+    def _fill(self, places: range | Array, messages: Any, flags: Any) -> None:
         own = slice(places.start, places.stop) if isinstance(places, range) else places
-        self.slots.messages[own], self.slots.flags[own] = self._vacant[0], 0
+        self.slots.messages[own], self.slots.flags[own] = messages, flags
