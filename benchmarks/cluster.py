@@ -36,6 +36,15 @@ def speed():
     yield alone("A barrier between 2 nodes", [statistics.median(found["barrier"]) * 1e3], "ms", most=0.3)
 
 
+def slow_link():
+    found = on_cluster(2, "link", inputs.yardstick(), inputs.wiki_vote())
+    work = "A superstep of the yardstick on 2 nodes, over a link of 1 Gb/s"
+    yield compared(work, found["chosen"], "with plain messages", found["plain"], unit="ms")
+    yield compared("The same", found["chosen"], "the link's time for its bytes", found["link"], unit="ms")
+    for name, size in zip(("the yardstick", "wiki-Vote"), found["mirror"], strict=True):
+        yield alone(f"A mirror of {name} as a difference, over 20 rounds", [size], "bytes")
+
+
 def nodes():
     held = {}
     for count in (1, 2, 4, 8):
@@ -55,4 +64,4 @@ def driver_memory():
     yield compared(work, [large / 1e6], "on 1 million", [small / 1e6], most=1.2, unit="MB")
 
 
-BENCHMARKS = [speed, nodes, driver_memory]
+BENCHMARKS = [speed, slow_link, nodes, driver_memory]

@@ -1,8 +1,11 @@
 """What cluster.py runs inside scripts/with_cluster.py. Each function prints its figures as JSON."""
 
 import json
+import math
 import os
+import shlex
 import statistics
+import subprocess
 import sys
 import threading
 import time
@@ -10,15 +13,18 @@ from collections import Counter, defaultdict
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import psutil
 
 import pregel
+from pregel.engine import protocol
 
 from . import measuring, programs
 
 THERE, HERE = {"cluster": "auto", "workers": 2}, {"workers": 2}
+PACKED, PLAIN = (-1, 0), (math.inf, 0)
 
 
 def median_superstep(result):
@@ -47,6 +53,29 @@ def race(path, small):
     }
 
 
+def slow_link(path, other):
+    """Both ways share one gigabit a second. What is timed chooses by itself how to send."""
+
+    def ranks(graph, rule=protocol.SLOW_LINK):
+        with patch.object(protocol, "SLOW_LINK", rule):
+            return pregel.run(programs.rank, graph)
+
+    def bytes_for_a_mirror(graph):
+        packed, plain = (ranks(graph, rule)._cost.bytes_to_nodes.sum() for rule in (PACKED, PLAIN))
+        return 8 * packed / plain
+
+    graphs = [pregel.read(each, **THERE) for each in (path, other)]
+    found = {"mirror": list(map(bytes_for_a_mirror, graphs))}
+    subprocess.run(shlex.split("tc qdisc add dev lo root tbf rate 1gbit burst 256kb latency 200ms"), check=True)
+    chosen, plain = zip(*((ranks(graphs[0]), ranks(graphs[0], PLAIN)) for _ in range(7)), strict=True)
+    assert chosen[0].to_polars().equals(plain[0].to_polars())
+    return found | {
+        "chosen": [1e3 * median_superstep(result) for result in chosen],
+        "plain": [1e3 * median_superstep(result) for result in plain],
+        "link": [8e-6 * np.median(result._cost.bytes_to_nodes.sum(axis=1)) for result in chosen],
+    }
+
+
 def held_by_nodes():
     """The private memory of each node's workers, and the shared memory that they or its store have."""
     private, shared = Counter(), defaultdict(dict)
@@ -65,7 +94,7 @@ def count(*paths):
     """The most that any node receives, and holds, in the middle of a run; less what a run on a tiny graph holds."""
     where, found = {"cluster": "auto", "workers": int(os.environ["CLUSTER_NODES"])}, []
     program = pregel.program(value=float, combine="sum", aggregators={"lost": "sum"})(programs.rank._definition.compute)
-    held = []
+    held, protocol.SLOW_LINK = [], PLAIN  # for the most that can cross
     program.master(lambda step: step.superstep == 5 and held.append(held_by_nodes()))
     for path in paths:
         for each in ("sample:karate", "sample:karate", path):
@@ -94,4 +123,4 @@ def driver(path):
     return peak
 
 
-print(json.dumps({"race": race, "count": count, "driver": driver}[sys.argv[1]](*sys.argv[2:])))
+print(json.dumps({"race": race, "link": slow_link, "count": count, "driver": driver}[sys.argv[1]](*sys.argv[2:])))
