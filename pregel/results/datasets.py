@@ -13,7 +13,7 @@ import polars as pl
 import xxhash
 
 from mapreduce.errors import InputError
-from mapreduce.toolkit.data import any_lost
+from mapreduce.toolkit.data import Shipped, any_lost
 from mapreduce.toolkit.files import PathLike
 from mapreduce.toolkit.running import running
 from mapreduce.toolkit.tables import Dataset, Flow, Ready, Task
@@ -25,9 +25,11 @@ from .column import Column
 from .on_nodes import OnNodes, ResultLost
 
 
-def _read(column: Column, ids: Ids, types: pl.Schema, first: int, last: int) -> Iterator[pl.DataFrame]:
+def _read(
+    bare: Column, schema: Shipped[Any], ids: Ids, types: pl.Schema, first: int, last: int
+) -> Iterator[pl.DataFrame]:
     running.metrics.rows_in += last - first
-    yield Column.to_polars(*column.part(ids, first, last)).cast(types)
+    yield Column.to_polars(*replace(bare, schema=schema.get()).part(ids, first, last)).cast(types)
 
 
 def _zoned(one: Any, other: Any) -> Any:
@@ -73,7 +75,8 @@ def _dataset(column: Column, ids: Ids, graph: PartitionedGraph, cluster: str | N
     held: OnNodes = column.held
     column = replace(column)  # without any values that the driver has fetched
     empty = pl.DataFrame(schema=_types(column, ids))
-    tasks = [Task(partial(_read, column, ids, empty.schema, *piece)) for piece in held.pieces()]
+    own = replace(column, schema=None), Shipped(column.schema, "the type of the values")  # which has the user's classes
+    tasks = [Task(partial(_read, *own, ids, empty.schema, *piece)) for piece in held.pieces()]
 
     def restore() -> None:
         held.check()

@@ -99,7 +99,10 @@ class PartitionedGraph:
         if self._saved:
             self.partitions = [self._saved]
         elif self._reload is None:
-            raise Error("a graph that a program changed was lost with a node: run the program again, and save it")
+            raise Error(
+                "a graph that a program changed was lost with a node, or with Ray's shutdown: "
+                "run the program again, and save it"
+            )
         else:
             again = self._reload()
             if self._known_digest and again.digest() != self.digest():
@@ -183,4 +186,5 @@ class PartitionedGraph:
             self.partitions = list(itertools.starmap(cut_partition, tasks))
         else:
             self.partitions = run_stage(execution, "Partitioning", cut_partition, tasks)
+            self.replicate(execution)
         return self.partitions

@@ -69,7 +69,8 @@ def test_a_changed_graph_outlives_one_loss_after_another(edges, second_node):
         v.vote_to_halt()
 
     changed, expected = (pregel.run(loops, pregel.read(edges, **where)).graph for where in (ON, {}))
-    for _ in range(2):
+    for workers in (None, 3):
+        changed.to_undirected(workers=workers)  # which may cut it into other partitions
         second_node.signal(signal.SIGKILL)
         assert changed.edges().to_polars().equals(expected.edges().to_polars())
         second_node.replace()

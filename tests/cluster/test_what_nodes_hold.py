@@ -201,18 +201,18 @@ def test_a_result_of_lists_and_ids_is_written_and_ranked_in_pieces(edges, tmp_pa
     assert result.to_dict() == expected.to_dict()
 
 
-class Visits(NamedTuple):
-    first: datetime
-    later: list[datetime]
-
-
-@pregel.program(value=Visits)
-def visits(v, messages):
-    v.value = Visits(datetime(2024, 1, 1, v.id % 24), [datetime(2025, 1, 1, tzinfo=UTC if v.id == 20_000 else None)])
-    v.vote_to_halt()
-
-
 def test_scaled_scores_and_times_stay_on_the_nodes(edges, tmp_path, monkeypatch):
+    class Visits(NamedTuple):  # which no worker can import, as in a script
+        first: datetime
+        later: list[datetime]
+
+    @pregel.program(value=Visits)
+    def visits(v, messages):
+        v.value = Visits(
+            datetime(2024, 1, 1, v.id % 24), [datetime(2025, 1, 1, tzinfo=UTC if v.id == 20_000 else None)]
+        )
+        v.vote_to_halt()
+
     monkeypatch.setattr("pregel.storage.ids.MOST_FOR_THE_DRIVER", 1000)
     monkeypatch.setattr("pregel.results.on_nodes.ROWS_IN_A_PIECE", 9000)
     monkeypatch.setattr("pregel.results.result.ROWS_IN_A_PIECE", 7000)
@@ -222,7 +222,7 @@ def test_scaled_scores_and_times_stay_on_the_nodes(edges, tmp_path, monkeypatch)
         there, here = map(algorithm, graphs)
         there.write(tmp_path / "parts")
         assert mr.read(tmp_path / "parts").to_polars().equals(here.to_polars()) and "values" not in vars(there._column)
-        assert there.to_dict() == here.to_dict()
+        assert there.to_dataset().to_polars(workers=2).equals(here.to_polars()) and there.to_dict() == here.to_dict()
     assert mr.read(tmp_path / "parts").to_polars().dtypes[1:] == [pl.Datetime(), pl.List(pl.Datetime("us", "UTC"))]
 
 
