@@ -276,8 +276,10 @@ class Worker:
         return Ending(self.values(to_stay), self._job.crossed, self._mode.exchange.derived if with_derived else {})
 
     def values(self, to_stay: bool = False) -> Any:
-        """Without those of removed vertices, unless they are packed objects."""
+        """Without those of removed vertices."""
         assert self._mode is not None
+        if to_stay and isinstance(self._mode, PythonMode) and not self._job.program.get().value:
+            return on_nodes.part_of_objects(self._mode.batches(on_nodes.OBJECTS_IN_A_BATCH), self._job.scratch)
         values, removed = self._mode.values(), self._job.removed
         if len(removed) and self._job.program.get().value:
             values = values[np.delete(np.arange(len(values)), removed)]

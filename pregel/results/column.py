@@ -65,9 +65,8 @@ class Column:
 
     def part(self, ids: Ids, first: int, last: int) -> tuple[Column, Ids]:
         """Of one that is on the nodes: some of its values and their vertices, for which it reads no others."""
-        assert self.schema is not None
         values, named = self.held.read(first, last), ids.part(0, 0)
-        if self.schema.has_ids:
+        if self.schema and self.schema.has_ids:
             positions = np.unique(self.schema.ids_in(values))
             values, named = self.schema.renumbered(values, _Ranks(positions)), self._named(ids).among(positions)
         return replace(self, held=values, named_ids=named), ids.part(first, last)
@@ -94,10 +93,9 @@ class Column:
 
     def top(self, ids: Ids, k: int, by: str | None) -> list[tuple[Any, Any]]:
         if isinstance(self.held, OnNodes) and "values" not in vars(self):
-            assert self.schema is not None
             parts = (self.part(ids, *piece) for piece in self.held.pieces())
             best = (pair for column, own in parts for pair in column.top(own, k, by))
-            return self._largest(best, k, by if hasattr(self.schema.cls, "_fields") else None)
+            return self._largest(best, k, by if not self.schema or hasattr(self.schema.cls, "_fields") else None)
         fields = self.values.dtype.names or () if isinstance(self.schema, Schema) else None
         if isinstance(self.schema, RichSchema):
             if by is not None and by not in (names := getattr(self.schema.cls, "_fields", [self.name])):

@@ -12,6 +12,7 @@ from typing import Any
 import polars as pl
 import xxhash
 
+import mapreduce
 from mapreduce.errors import InputError
 from mapreduce.toolkit.data import Shipped, any_lost
 from mapreduce.toolkit.files import PathLike
@@ -41,12 +42,15 @@ def _zoned(one: Any, other: Any) -> Any:
     return other if isinstance(one, pl.Datetime) and other.time_zone else one
 
 
-def _types(column: Column, ids: Ids) -> pl.Schema:
-    """Times have a zone if any of them has, which takes a look at each piece."""
+def _types(column: Column, ids: Ids) -> pl.Schema | None:
+    """Those of objects take a look at each piece, and are None unless all agree. So do times, for their zones."""
     has_times = isinstance(column.schema, RichSchema) and any(x.cls is datetime for x in column.schema.type.within())
-    pieces = column.held.pieces() if has_times else [(0, 0)]
-    found = (pl.Struct(Column.to_polars(*column.part(ids, *piece)).schema) for piece in pieces)
-    return pl.Schema(reduce(_zoned, found).to_schema())
+    pieces = column.held.pieces() if has_times or column.schema is None else [(0, 0)]
+    found = [Column.to_polars(*column.part(ids, *piece)).schema for piece in pieces]
+    if column.schema:
+        return pl.Schema(reduce(_zoned, map(pl.Struct, found)).to_schema())
+    first, *others = [types for types in found if types[column.name] != pl.Null] or found
+    return first if first[column.name] != pl.Object and all(types == first for types in others) else None
 
 
 def _backup(column: Column, graph: PartitionedGraph) -> tuple[Column, Ids] | None:
@@ -74,7 +78,9 @@ def write_parts(column: Column, graph: PartitionedGraph, path: PathLike) -> None
 def _dataset(column: Column, ids: Ids, graph: PartitionedGraph, cluster: str | None) -> Dataset:
     held: OnNodes = column.held
     column = replace(column)  # without any values that the driver has fetched
-    empty = pl.DataFrame(schema=_types(column, ids))
+    if (types := _types(column, ids)) is None:
+        return mapreduce.from_items(column.to_storable(ids))
+    empty = pl.DataFrame(schema=types)
     own = replace(column, schema=None), Shipped(column.schema, "the type of the values")  # which has the user's classes
     tasks = [Task(partial(_read, *own, ids, empty.schema, *piece)) for piece in held.pieces()]
 

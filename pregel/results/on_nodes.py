@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import bisect
 import itertools
-from collections.abc import Sequence
+import pickle
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -11,11 +13,12 @@ from typing import Any
 import numpy as np
 
 from mapreduce.errors import Error
-from mapreduce.toolkit.data import Array, SharedArray, any_lost
+from mapreduce.toolkit.data import Array, SharedArray, any_lost, unpack
 
 from ..model.blobs import Blobs
 
 ROWS_IN_A_PIECE, BYTES_IN_A_PIECE = 1 << 20, 32 << 20
+OBJECTS_IN_A_PIECE, OBJECTS_IN_A_BATCH = 1 << 16, 1 << 12
 
 
 class ResultLost(Error):
@@ -79,6 +82,42 @@ class BlobsOnNodes(OnNodes):
                 words.append(self._items(place + ends[0], place + ends[-1]))
                 lengths.append(np.diff(ends))
         return Blobs(np.concatenate(words), np.cumsum(each := np.concatenate(lengths)) - each)
+
+
+@dataclass(frozen=True)
+class ObjectsOnNodes(OnNodes):
+    """The array has one packed batch of them after another."""
+
+    rows: Sequence[int] = ()  # where each batch starts, and the last ends
+    places: Sequence[int] = ()  # likewise, in the array
+
+    def __len__(self) -> int:
+        return self.rows[-1]
+
+    @property
+    def nbytes(self) -> int:
+        return len(self.array)
+
+    def pieces(self) -> list[tuple[int, int]]:
+        return list(itertools.pairwise([*range(0, len(self), OBJECTS_IN_A_PIECE), len(self)]))
+
+    def read(self, first: int, last: int) -> list[Any]:
+        low, high = bisect.bisect_right(self.rows, first) - 1, bisect.bisect_left(self.rows, min(last, len(self)))
+        data = self._items(self.places[low], self.places[high])
+        batches = np.split(data, np.subtract(self.places[low + 1 : high + 1], self.places[low]).tolist())[:-1]
+        objects = [each for batch in batches for each in unpack(pickle.loads(batch.data))]
+        return objects[first - self.rows[low] : last - self.rows[low]]
+
+
+def part_of_objects(
+    batches: Iterable[tuple[int, Any]], folder: str | None
+) -> tuple[SharedArray, list[tuple[int, int]]]:
+    """One worker's, from the count and the packed form of each batch. Also gives the rows and the bytes of each."""
+    part, sizes = SharedArray(np.uint8, folder), []
+    for count, packed in batches:
+        part.append(data := np.frombuffer(pickle.dumps(packed), np.uint8))
+        sizes.append((count, len(data)))
+    return part, sizes
 
 
 def part_of(blobs: Blobs, folder: str | None) -> SharedArray:

@@ -4,7 +4,7 @@ import math
 import re
 from datetime import UTC, date, datetime
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -224,6 +224,38 @@ def test_scaled_scores_and_times_stay_on_the_nodes(edges, tmp_path, monkeypatch)
         assert mr.read(tmp_path / "parts").to_polars().equals(here.to_polars()) and "values" not in vars(there._column)
         assert there.to_dataset().to_polars(workers=2).equals(here.to_polars()) and there.to_dict() == here.to_dict()
     assert mr.read(tmp_path / "parts").to_polars().dtypes[1:] == [pl.Datetime(), pl.List(pl.Datetime("us", "UTC"))]
+
+
+@pytest.mark.parametrize("kind", ["numbers", "lists", "mixed", "objects"])
+def test_values_of_no_declared_type_stay_on_the_nodes(tmp_path, monkeypatch, kind):
+    class Own(NamedTuple):
+        score: int
+        rest: Any
+
+    def value_of(id):
+        others = {"numbers": id % 99, "lists": [str(id)], "mixed": id if id < 9000 else id / 2}
+        return None if id < 3000 else others.get(kind, Own(id % 99, {id: range(2)}))
+
+    @pregel.program
+    def sets(v, messages):
+        v.value = value_of(v.id)
+        if v.id % 7 == 0:
+            v.remove_vertex(v.id)
+        v.vote_to_halt()
+
+    monkeypatch.setattr("pregel.storage.ids.MOST_FOR_THE_DRIVER", 1000)
+    monkeypatch.setattr("pregel.results.on_nodes.OBJECTS_IN_A_PIECE", 2500)
+    chain = np.column_stack([np.arange(19_999), np.arange(1, 20_000)])
+    there, here = (pregel.run(sets, pregel.Graph.from_edges(chain, **where)) for where in (ON, {}))
+    for name, result in (("there", there), ("here", here)):
+        result.write(tmp_path / name)
+    written, expected = (mr.read(tmp_path / name).to_polars() for name in ("there", "here"))
+    assert written.equals(expected) and written.schema == expected.schema
+    assert (len(list((tmp_path / "there").glob("part*"))) > 1) == (kind in ("numbers", "lists"))
+    by = "score" if kind == "objects" else None
+    assert there.top(300, by) == here.top(300, by) and preview(there) == preview(here)
+    assert "values" not in vars(there._column)
+    assert there.to_dict() == {id: value_of(id) for id in range(20_000) if id % 7}
 
 
 def test_vectors_that_stay_on_the_nodes_come_as_a_matrix(edges, monkeypatch):

@@ -24,7 +24,7 @@ from ...model.blobs import Blobs
 from ...model.program import Definition
 from ...model.rich_schema import RichSchema
 from ...results.column import Column
-from ...results.on_nodes import BlobsOnNodes, OnNodes
+from ...results.on_nodes import BlobsOnNodes, ObjectsOnNodes, OnNodes
 from ...results.statistics import DROPPED
 from ...results.trace import Visit
 from ...storage import groups
@@ -328,7 +328,6 @@ class WorkerGroup:
             self._run.definition.value,
         )
         stays = self.is_spread and graph.ids.stay_on_nodes and Ids.are_many(topology.num_vertices)
-        stays = stays and schema is not None  # the columns of objects take a look at all of them
         with_derived = tiles.are_worthwhile(graph.num_vertices, graph.num_edges) and not self._has_edited
         with_derived = with_derived and all(part.is_remote == bool(run.plan.cluster) for part in self._partitions)
         values, crossed, derived = zip(*self.actors.call("conclude", stays, with_derived), strict=True)
@@ -349,17 +348,20 @@ class WorkerGroup:
                 brief_runs.remember(self._run, worker, self._outcome)
         return column
 
-    def _on_nodes(self, parts: Sequence[SharedArray], bounds: list[int]) -> Any:
-        array = SharedArray.joined(parts).back_up(self._run.plan.scratch, usable_memory())
-        if not isinstance(self._run.definition.value, RichSchema):
+    def _on_nodes(self, parts: Sequence[Any], bounds: list[int]) -> Any:
+        schema = self._run.definition.value
+        arrays = parts if schema else [array for array, _ in parts]
+        array = SharedArray.joined(arrays).back_up(self._run.plan.scratch, usable_memory())
+        if schema is None:
+            rows, places = np.cumsum([(0, 0), *(size for _, sizes in parts for size in sizes)], axis=0).T.tolist()
+            return ObjectsOnNodes(array, rows=rows, places=places)
+        if not isinstance(schema, RichSchema):
             return OnNodes(array)
         return BlobsOnNodes(array, bounds=bounds, places=[0, *itertools.accumulate(map(len, parts))])
 
     def _gathered(self, parts: Sequence[Any], bounds: list[int]) -> Any:
         if (schema := self._run.definition.value) is None:
-            objects = [value for part in parts for value in unpack(part)]
-            removed = set(self._run.history.topology.removed.tolist())
-            return [value for at, value in enumerate(objects) if at not in removed] if removed else objects
+            return [value for part in parts for value in unpack(part)]
         if isinstance(schema, RichSchema):
             folder = self._run.plan.folder_for(4 * 8 * sum(map(len, parts)))
             return Blobs.joined([Blobs.from_array(part.view()) for part in parts], folder)

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -229,8 +229,20 @@ class PythonMode:
         schema = self._program.value
         if schema is not None:
             return schema.to_array(self._values, self._context.position)
+        return self._packed(self._kept())
+
+    def batches(self, size: int) -> Iterator[tuple[int, Any]]:
+        """Of values with no declared type: the count and the packed form of each."""
+        kept = self._kept()
+        return ((len(own), self._packed(own)) for own in (kept[at : at + size] for at in range(0, len(kept), size)))
+
+    def _kept(self) -> list[Any]:
+        removed = set(self._job.removed.tolist())
+        return [value for at, value in enumerate(self._values) if at not in removed] if removed else self._values
+
+    def _packed(self, values: list[Any]) -> Any:
         try:
-            return pack(self._values)
+            return pack(values)
         except Error:
             raise
         except Exception as error:
