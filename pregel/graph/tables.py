@@ -28,8 +28,9 @@ def edge_frame(names: pl.Series, attributes: Sequence[Attribute], edges: Sequenc
 
 
 def vertex_frame(ids: Ids, columns: Sequence[Column], start: int = 0, stop: int | None = None) -> pl.DataFrame:
-    own = (column.attribute.series(column.codes.read(start, len(ids) if stop is None else stop)) for column in columns)
-    return pl.DataFrame([ids.series()[start:stop], *own])
+    stop = len(ids) if stop is None else stop
+    own = (column.attribute.series(column.codes.read(start, stop)) for column in columns)
+    return pl.DataFrame([ids.part(start, stop).series(), *own])
 
 
 def no_edges(graph: PartitionedGraph) -> pl.DataFrame:
@@ -40,9 +41,11 @@ def no_edges(graph: PartitionedGraph) -> pl.DataFrame:
 def _read_edges(
     ids: Ids, attributes: Sequence[Attribute], partitions: Sequence[Partition], directed: bool, start: int, stop: int
 ) -> Iterator[pl.DataFrame]:
-    names = ids.series()
+    met = np.unique(np.concatenate(arcs(partitions, start, stop, directed)[:2])) if ids.pages else None
+    names = (ids if met is None else ids.among(met)).series()
     for at in range(start, max(stop, start + 1), ROWS_IN_A_BATCH):
-        frame = edge_frame(names, attributes, arcs(partitions, at, min(at + ROWS_IN_A_BATCH, stop), directed))
+        edges = arcs(partitions, at, min(at + ROWS_IN_A_BATCH, stop), directed)
+        frame = edge_frame(names, attributes, edges if met is None else [*map(met.searchsorted, edges[:2]), *edges[2:]])
         running.metrics.rows_in += len(frame)
         yield frame
 
@@ -80,4 +83,4 @@ def vertex_table(graph: PartitionedGraph) -> Dataset:
     own, total = (graph.ids, graph.vertex_attributes), graph.num_vertices
     tasks, empty = [Task(partial(_read_vertices, *own, *rows)) for rows in _ranges(total)], vertex_frame(*own, 0, 0)
     flow = Flow(tasks, 8 * empty.width * total, "a graph's vertices", True, empty, repeatable=True)
-    return Dataset(Ready(flow, tuple(graph.inputs), None, graph.cluster, lambda: None, graph.digest))
+    return Dataset(Ready(flow, tuple(graph.inputs), None, graph.cluster, graph.restore, graph.digest))

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import dataclasses
 import datetime
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -98,17 +97,10 @@ class Column:
     attribute: Attribute
     codes: SharedArray
 
-    def gathered(self, positions: Array) -> Column:
-        """A position of -1 gives null."""
-        codes = np.append(self.codes.view(), self.attribute.null).astype(self.attribute.dtype)[positions]
-        has_nulls = bool((codes == self.attribute.null).any())
-        return Column(dataclasses.replace(self.attribute, has_nulls=has_nulls), SharedArray.of(codes))
+    @classmethod
+    def of(cls, attribute: Attribute, codes: Array) -> Column:
+        has_nulls = bool((codes == attribute.null).any())
+        return cls(dataclasses.replace(attribute, has_nulls=has_nulls), SharedArray.of(codes.astype(attribute.dtype)))
 
     def local_copy(self) -> Column:
         return Column(self.attribute.local_copy(), self.codes.local_copy())
-
-
-def for_other_ids(columns: Sequence[Column], old: Ids, new: Ids) -> tuple[Column, ...]:
-    """The attributes of vertices. A new vertex has nulls."""
-    positions = old.locate(new)
-    return tuple(column.gathered(positions) for column in columns)

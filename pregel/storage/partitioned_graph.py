@@ -66,18 +66,22 @@ class PartitionedGraph:
         weights = ", weighted" if self.description.weighted else ""
         return f"<Graph: {self.num_vertices:,} vertices, {self.num_edges:,} edges, {kind}{weights}>"
 
+    def of_vertices(self) -> list[SharedArray]:
+        """The arrays with something for each vertex. Those that are joined lie on the nodes."""
+        return [*self.ids.arrays(), *(column.codes for column in self.vertex_attributes)]
+
     def reload_with(self, reload: Callable[[], PartitionedGraph], execution: Execution) -> None:
         """If both copies of a part are lost. Its digest then shows whether the source is still the same."""
         self._known_digest = digest_on(execution, self.ids, self.partitions, self.directed)
         self.replicate(execution)
         self._reload, restore = reload, weakref.WeakMethod(self.restore)
-        for blob in filter(None, (array.as_joined for array in self.ids.arrays())):
+        for blob in filter(None, (array.as_joined for array in self.of_vertices())):
             blob.restore = blob.restore or partial(_if_alive, restore)  # an earlier graph may have these ids
 
     def replicate(self, execution: Execution) -> None:
         """So that a lost node costs only the copying of its own partitions."""
         if self._remote:
-            execution.pool.replicate(([(part.outward, part.inward) for part in self._remote], self.ids.arrays()))
+            execution.pool.replicate(([(part.outward, part.inward) for part in self._remote], self.of_vertices()))
 
     def digest(self, execution: Execution | None = None) -> str:
         """Of all that it holds, however that is partitioned. A cluster's workers read their own edges."""
@@ -94,8 +98,17 @@ class PartitionedGraph:
         for part in self._remote:
             if any_lost(part.derived):
                 part.derived.clear()
-        if not ((self._remote or self.ids.stay_on_nodes) and any_lost((self._remote, self.ids.arrays()))):
+        spread = [array for array in self.of_vertices() if array.as_joined]
+        if not ((self._remote or spread) and any_lost((self._remote, spread))):
             return
+        if any_lost((self._remote, [array for array in spread if array.backup is None])):
+            self._load_again()
+        for array in filter(any_lost, spread):
+            if (backup := array.backup) is None:
+                raise Error("the attributes of the graph's vertices were lost with a node: add them again")
+            array.renew(backup)
+
+    def _load_again(self) -> None:
         if self._saved:
             self.partitions = [self._saved]
         elif self._reload is None:
@@ -108,7 +121,7 @@ class PartitionedGraph:
             if self._known_digest and again.digest() != self.digest():
                 raise Error("part of the graph was lost with a node, and its source has changed since it was read")
             self.partitions = again.partitions
-            for own, new in zip(self.ids.arrays(), again.ids.arrays(), strict=True):
+            for own, new in zip(self.of_vertices(), again.of_vertices(), strict=True):
                 own.renew(new)
 
     def sharing_edges(self, vertex_attributes: tuple[Column, ...], reverse: bool = False) -> PartitionedGraph:

@@ -6,6 +6,7 @@ import signal
 import threading
 import time
 
+import numpy as np
 import polars as pl
 import pytest
 from faults import calls, counted_stages, first_time, strike_once
@@ -16,6 +17,7 @@ import pregel
 from mapreduce.workers.cluster import pool
 from mapreduce.workers.rounds import RemoteActors
 from pregel.engine.driver.worker_group import WorkerGroup
+from pregel.graph.public import data_of
 from pregel.loading.build import numbering
 
 ON = {"cluster": "auto", "workers": 2}
@@ -75,6 +77,34 @@ def test_a_changed_graph_outlives_one_loss_after_another(edges, second_node):
         assert changed.edges().to_polars().equals(expected.edges().to_polars())
         second_node.replace()
         assert pregel.algorithms.bfs(changed, 0).to_dict() == pregel.algorithms.bfs(expected, 0).to_dict()
+
+
+def test_attributes_of_vertices_lie_on_the_nodes_and_outlive_one(edges, second_node, monkeypatch, tmp_path):
+    @pregel.program(value=float)
+    def weighs(v, messages):
+        v.value = (v["size"] or 0) + (v["kind"] == "k1") + v["more"]
+        if v.id % 9 == 0:
+            v.remove_vertex(v.id)
+        v.vote_to_halt()
+
+    monkeypatch.setattr("pregel.storage.ids.MOST_FOR_THE_DRIVER", 1000)
+    ids = np.random.default_rng(0).permutation(50_000)
+    table = pl.DataFrame({"id": ids, "size": ids / 2, "kind": [f"k{id % 3}" for id in ids]})
+    table = table.with_columns(size=pl.when(pl.col("id") != 39_000).then("size"))
+    table.write_csv(listed := tmp_path / "vertices.csv")
+    more = pl.DataFrame({"id": np.arange(60_000), "more": np.arange(60_000) * 1000})
+    there, here = (
+        pregel.read(edges, vertices=listed, vertex_attributes=True, **where).with_attributes(more) for where in (ON, {})
+    )
+    assert all(array.as_joined for array in data_of(there).of_vertices())
+    with pytest.raises(pregel.InputError, match="vertex 45000 is given twice"):
+        there.with_attributes(pl.concat([more, more[45_000:45_002]]))
+    second_node.signal(signal.SIGKILL)
+    assert there.vertices().to_polars().equals(table.join(more, "id").sort("id"))
+    second_node.replace()
+    there, here = (pregel.run(weighs, graph.filter(vertices=pl.col("id") % 5 > 0)) for graph in (there, here))
+    assert there.to_dict() == here.to_dict()
+    assert there.graph.vertices().to_polars().equals(here.graph.vertices().to_polars())
 
 
 def test_a_checkpoint_keeps_a_changed_graph_on_the_nodes(edges, second_node, monkeypatch, capfd):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from mapreduce.errors import notice
 from mapreduce.toolkit.data import Shipped
-from mapreduce.toolkit.running import MOST_TRIES, WorkerLost
+from mapreduce.toolkit.running import MOST_TRIES, WorkerLost, usable_memory
 
 from ...checkpoints.parts import DamagedCheckpoint
 from ...graph.public import Graph
@@ -63,7 +63,8 @@ def _attempt(run: Run, program: Shipped[Definition], graph: Graph) -> Result:
     final, steps = run.history.topology.without_removed(run.plan), run.history.steps
     trace = Trace(visit for visit in run.history.visits if visit.id in run.watched) if run.watched else None
     if final is not run.original and run.plan.cluster:
-        final.ids = final.ids.for_the_driver(run.plan.scratch)
+        for array in final.of_vertices():  # which it did not need during the run
+            array.back_up(run.plan.scratch, usable_memory())
         final.replicate(run.plan)
     graph = graph if final is run.original else Graph(final)
     return Result(graph, column, ending, steps, run.mode, run.cost, run.plan.retries, run.resumed_from, trace)

@@ -90,7 +90,7 @@ def _changed_graph(saved: Checkpoint, original: PartitionedGraph, scratch: str) 
     if graph := saved.graph:
         for part in graph.partitions:
             part.derived.clear()
-        if any_lost((graph.partitions, graph.ids.arrays())):
+        if any_lost((graph.partitions, graph.of_vertices())):
             raise DamagedCheckpoint("both copies of a part of the graph were lost with their nodes")
         return graph
     try:

@@ -22,6 +22,7 @@ from .codes import settled
 from .grouping import group_edges, shuffle_batch
 from .numbering import number_ids
 from .sides import side_column, with_sides
+from .vertex_columns import by_ranges
 
 PEAK_BYTES_PER_EDGE, SORTING_BYTES_PER_EDGE = 24, 64
 # Lists of them; None, for all that the batches name; or the graph's own list, if their ends are positions in it.
@@ -125,7 +126,7 @@ def build_graph(
     )
     graph.edge_attributes = tuple(attribute.local_copy() for attribute in attributes)
     if policy.sides:
-        graph.vertex_attributes = (side_column(graph.ids, policy.sides),)
+        graph.vertex_attributes = by_ranges(graph.ids, execution, side_column, policy.sides)
     return graph
 
 

@@ -9,13 +9,14 @@ import numpy as np
 from mapreduce.toolkit.data import Array, SharedArray
 from mapreduce.toolkit.running import Execution, run_stage
 
-from ...storage.attributes import Attribute, for_other_ids
+from ...storage.attributes import Attribute
 from ...storage.ids import Ids
 from ...storage.partitioned_graph import PartitionedGraph
 from ...storage.partitions import Partition, arcs
 from .batches import EdgeBatch, Policy
 from .building import PEAK_BYTES_PER_EDGE, build_graph
 from .codes import Coded
+from .vertex_columns import for_other_ids
 
 EDGES_AT_ONCE = 1 << 18
 # From dense sources, dense targets, weights and the codes of each attribute, to the same for the new graph.
@@ -59,6 +60,5 @@ def derive(
     if ids is graph.ids:
         new.vertex_attributes = graph.vertex_attributes
     elif graph.vertex_attributes and not contracted:
-        [columns] = run_stage(plan, "Placing attributes", for_other_ids, [(graph.vertex_attributes, graph.ids, ids)])
-        new.vertex_attributes = tuple(column.local_copy() for column in columns)
+        new.vertex_attributes = for_other_ids(graph.vertex_attributes, graph.ids, ids, plan)
     return new

@@ -98,6 +98,12 @@ def number_ids(of_batches: list[Ids], vertices: list[Ids] | None, execution: Exe
     return joined(shards, execution), numbers
 
 
+def ranges_of(ids: Ids, count: int, plan: Execution) -> list[tuple[int, int]]:
+    """One for each worker, if what is made of them has `count` vertices and so stays on the nodes. Or else one."""
+    parts = plan.pool.size if Ids.are_many(count) and max(plan.pool.nodes()) else 1
+    return list(itertools.pairwise(sorted({len(ids) * at // parts for at in range(parts + 1)}))) or [(0, 0)]
+
+
 def joined(shards: Sequence[Ids], execution: Execution) -> Ids:
     """One after another. Each stays where it is."""
     if len(shards) == 1 and not shards[0].arrays()[0].is_remote:

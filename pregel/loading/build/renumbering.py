@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -14,7 +13,7 @@ from mapreduce.toolkit.running import Execution, run_stage
 
 from ...compiler.kernels import Kernel
 from ...storage.ids import Ids
-from .numbering import joined
+from .numbering import joined, ranges_of
 
 __native__ = True
 
@@ -72,14 +71,8 @@ def _with(ids: Ids, first: int, last: int, added: Ids) -> tuple[Ids, Array]:
     return Ids(*merged.arrays()), first + merged.positions(own) - np.arange(len(own))
 
 
-def _ranges(ids: Ids, count: int, plan: Execution) -> list[tuple[int, int]]:
-    """One for each worker, if the new list of `count` ids is to stay on the nodes."""
-    parts = plan.pool.size if max(plan.pool.nodes()) and Ids.are_many(count) else 1
-    return list(itertools.pairwise(sorted({len(ids) * at // parts for at in range(parts + 1)}))) or [(0, 0)]
-
-
 def without(ids: Ids, removed: Array, plan: Execution) -> tuple[Ids, Renumbering]:
-    ranges = _ranges(ids, len(ids), plan)
+    ranges = ranges_of(ids, len(ids), plan)
     tasks = [(ids, *own, removed[slice(*np.searchsorted(removed, own))]) for own in ranges]
     shards = run_stage(plan, "Removing ids", _without, tasks) if len(tasks) > 1 else [_without(*tasks[0])]
     return joined(shards, plan), Renumbering(removed.astype(np.int64), len(ids))
@@ -87,7 +80,7 @@ def without(ids: Ids, removed: Array, plan: Execution) -> tuple[Ids, Renumbering
 
 def with_added(ids: Ids, added: Ids, plan: Execution) -> tuple[Ids, Renumbering]:
     """`added` is sorted, and has none of the others."""
-    tasks = [(ids, *own, added) for own in _ranges(ids, len(ids) + len(added), plan)]
+    tasks = [(ids, *own, added) for own in ranges_of(ids, len(ids) + len(added), plan)]
     done = run_stage(plan, "Adding ids", _with, tasks) if len(tasks) > 1 else [_with(*tasks[0])]
     shards, marks = zip(*done, strict=True)
     return joined(shards, plan), Renumbering(np.concatenate(marks), len(ids), added)

@@ -51,11 +51,10 @@ def with_sides(batch: EdgeBatch, sides: tuple[str, str], folder: str | None) -> 
     return replace(batch, ids=_named(sides, [ids.filter(own) for own in used], folder), ends=ends)
 
 
-def side_column(ids: Ids, sides: tuple[str, str]) -> Column:
+def side_column(ids: Ids, first: int, last: int, sides: tuple[str, str]) -> tuple[Column]:
     """A listed vertex of neither side has null."""
     import polars as pl
 
-    names = sorted(sides)
+    names, ids = sorted(sides), ids.part(first, last)
     codes = ids.series().cast(str).str.extract("^([^:]*):").replace_strict(names, [0, 1], default=-128).to_numpy()
-    attribute = Attribute(SIDE, "text", "int8", bool((codes < 0).any()), texts=Ids.of_series(pl.Series(names)))
-    return Column(attribute, SharedArray.of(codes.astype(np.int8)))
+    return (Column.of(Attribute(SIDE, "text", "int8", texts=Ids.of_series(pl.Series(names))), codes),)
