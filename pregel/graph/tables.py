@@ -30,7 +30,8 @@ def edge_frame(names: pl.Series, attributes: Sequence[Attribute], edges: Sequenc
 def vertex_frame(ids: Ids, columns: Sequence[Column], start: int = 0, stop: int | None = None) -> pl.DataFrame:
     stop = len(ids) if stop is None else stop
     own = (column.attribute.series(column.codes.read(start, stop)) for column in columns)
-    return pl.DataFrame([ids.part(start, stop).series(), *own])
+    names = ids.part(start, stop).series() if ids.is_text else pl.Series("id", ids.arrays()[0].read(start, stop))
+    return pl.DataFrame([names, *own])
 
 
 def no_edges(graph: PartitionedGraph) -> pl.DataFrame:

@@ -100,7 +100,10 @@ class Column:
     @classmethod
     def of(cls, attribute: Attribute, codes: Array) -> Column:
         has_nulls = bool((codes == attribute.null).any())
-        return cls(dataclasses.replace(attribute, has_nulls=has_nulls), SharedArray.of(codes.astype(attribute.dtype)))
+        return cls(
+            dataclasses.replace(attribute, has_nulls=has_nulls),
+            SharedArray.of(codes.astype(attribute.dtype, copy=False)),
+        )
 
     def local_copy(self) -> Column:
         return Column(self.attribute.local_copy(), self.codes.local_copy())

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mapreduce.errors import InputError, brief
-from mapreduce.toolkit.data import SharedArray
+from mapreduce.toolkit.data import Array, SharedArray
 from mapreduce.toolkit.running import Execution, run_stage, usable_memory
 
 from ...storage.attributes import Attribute, Column
@@ -18,41 +18,58 @@ from .batches import EdgeBatch
 from .codes import Recoder, settled
 from .numbering import Numbers, number_ids, ranges_of
 
+TITLE = "Placing attributes"
 Columns = tuple[Column, ...]
+Rows = list[Array]  # the places of some vertices, and then their codes of each attribute
 
 
-class _Rows(NamedTuple):
-    """Those of one batch that are vertices', by range."""
-
-    places: SharedArray
-    codes: list[SharedArray]  # of each attribute
+class _Routed(NamedTuple):
+    arrays: list[SharedArray]  # the `Rows` of one batch, in order of place
     cuts: list[int]  # where each range starts, and the last ends
 
 
-def _rows(batch: EdgeBatch, ids: Ids | Numbers, attributes: Sequence[Attribute], bounds: list[int]) -> _Rows:
-    places = ids.locate(batch.ids)[batch.ends.view()[::2]]
-    order = np.flatnonzero(places >= 0)
-    order = order[np.argsort(places[order])] if len(bounds) > 2 else order
-    codes = []
-    for attribute in attributes:
-        Recoder(batch.columns, attribute).read_into(0, given := np.empty(batch.size, attribute.dtype))
-        codes.append(SharedArray.of(given[order]))
-    cuts = [0, *np.searchsorted(places[order], bounds[1:-1]).tolist(), len(order)]
-    return _Rows(SharedArray.of(places[order].astype(np.uint32)), codes, cuts)
+def _rows(batch: EdgeBatch, ids: Ids | Numbers, attributes: Sequence[Attribute]) -> Rows:
+    rows = [ids.locate(batch.ids)[batch.ends.view()[::2]], *(np.empty(batch.size, x.dtype) for x in attributes)]
+    for attribute, codes in zip(attributes, rows[1:], strict=True):
+        Recoder(batch.columns, attribute).read_into(0, codes)
+    return rows if (known := rows[0] >= 0).all() else [each[known] for each in rows]
 
 
-def _placed(
-    ids: Ids, first: int, last: int, at: int, rows: Sequence[_Rows], attributes: Sequence[Attribute], what: str
-) -> Columns:
-    places = np.concatenate([own.places.read(*own.cuts[at : at + 2]) for own in rows]) - first
-    for repeated in np.flatnonzero(np.bincount(places) > 1)[:1].tolist():
+def _placed(ids: Ids, first: int, last: int, rows: list[Rows], attributes: Sequence[Attribute], what: str) -> Columns:
+    """The places count from `first`."""
+    for repeated in np.flatnonzero(np.bincount(np.concatenate([own[0] for own in rows])) > 1)[:1].tolist():
         raise InputError(f"{what}: vertex {brief(ids[first + repeated])} is given twice")
     columns = []
-    for number, attribute in enumerate(attributes):
+    for at, attribute in enumerate(attributes, 1):
         codes = np.full(last - first, attribute.null, attribute.dtype)
-        codes[places] = np.concatenate([own.codes[number].read(*own.cuts[at : at + 2]) for own in rows])
+        for own in rows:
+            codes[own[0]] = own[at]
         columns.append(Column.of(attribute, codes))
     return tuple(columns)
+
+
+def _check_any(known: int, batches: Sequence[EdgeBatch], ids: Ids, what: str) -> None:
+    if len(ids) and any(batch.size for batch in batches) and not known:
+        raise InputError(f"{what}: none of these ids is a vertex of the graph")
+
+
+def _all_placed(ids: Ids, first: int, last: int, batches: Sequence[EdgeBatch], what: str) -> Columns:
+    attributes = settled((batch.size, batch.columns) for batch in batches)
+    rows = [_rows(batch, ids, attributes) for batch in batches]
+    _check_any(sum(len(own[0]) for own in rows), batches, ids, what)
+    return _placed(ids, first, last, rows, attributes, what)
+
+
+def _routed(batch: EdgeBatch, ids: Ids | Numbers, attributes: Sequence[Attribute], bounds: list[int]) -> _Routed:
+    order = np.argsort((rows := _rows(batch, ids, attributes))[0])
+    return _Routed(
+        [SharedArray.of(each[order]) for each in rows], np.searchsorted(rows[0], bounds, sorter=order).tolist()
+    )
+
+
+def _range_placed(ids: Ids, first: int, last: int, at: int, routed: Sequence[_Routed], *rest: Any) -> Columns:
+    rows = ([array.read(*own.cuts[at : at + 2]) for array in own.arrays] for own in routed)
+    return _placed(ids, first, last, [[places - first, *codes] for places, *codes in rows], *rest)
 
 
 def vertex_columns(batches: Sequence[EdgeBatch], ids: Ids, what: str, plan: Execution) -> Columns:
@@ -62,18 +79,20 @@ def vertex_columns(batches: Sequence[EdgeBatch], ids: Ids, what: str, plan: Exec
     """
     if not any(batch.columns for batch in batches):
         return ()
-    ranges, title = ranges_of(ids, len(ids), plan), "Placing attributes"
-    [attributes] = run_stage(plan, title, settled, [([(batch.size, batch.columns) for batch in batches],)])
+    if len(ranges := ranges_of(ids, len(ids), plan)) == 1:
+        return by_ranges(ids, plan, _all_placed, batches, what)
+    [attributes] = run_stage(plan, TITLE, settled, [([(batch.size, batch.columns) for batch in batches],)])
     locators: Sequence[Any] = [ids] * len(batches)
-    if len(ranges) > 1 and (ids.is_text or not any(batch.ids.is_text for batch in batches)):
-        shards = run_stage(plan, title, Ids.part, [(ids, *own) for own in ranges])
+    if ids.is_text or not any(batch.ids.is_text for batch in batches):
+        shards = run_stage(plan, TITLE, Ids.part, [(ids, *own) for own in ranges])
         locators = number_ids([batch.ids for batch in batches], shards, plan)[1]
     bounds = [0, *(last for _, last in ranges)]
-    rows = run_stage(plan, title, _rows, [(*own, attributes, bounds) for own in zip(batches, locators, strict=True)])
-    if len(ids) and any(batch.size for batch in batches) and not any(len(own.places) for own in rows):
-        raise InputError(f"{what}: none of these ids is a vertex of the graph")
-    tasks = [(ids, *own, at, rows, attributes, what) for at, own in enumerate(ranges)]
-    return _joined(run_stage(plan, title, _placed, tasks), plan)
+    routed = run_stage(
+        plan, TITLE, _routed, [(*own, attributes, bounds) for own in zip(batches, locators, strict=True)]
+    )
+    _check_any(sum(own.cuts[-1] for own in routed), batches, ids, what)
+    tasks = [(ids, *own, at, routed, attributes, what) for at, own in enumerate(ranges)]
+    return _joined(run_stage(plan, TITLE, _range_placed, tasks), plan)
 
 
 def _for_other_ids(new: Ids, first: int, last: int, columns: Columns, old: Ids) -> Columns:
@@ -94,7 +113,7 @@ def for_other_ids(columns: Columns, old: Ids, new: Ids, plan: Execution) -> Colu
 def by_ranges(ids: Ids, plan: Execution, task: Callable[..., Columns], *arguments: Any) -> Columns:
     """From `task(ids, first, last, *arguments)`."""
     tasks = [(ids, *own, *arguments) for own in ranges_of(ids, len(ids), plan)]
-    return _joined(run_stage(plan, "Placing attributes", task, tasks), plan)
+    return _joined(run_stage(plan, TITLE, task, tasks), plan)
 
 
 def _joined(parts: Sequence[Columns], plan: Execution) -> Columns:
