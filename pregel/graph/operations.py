@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -72,15 +72,10 @@ class _Keeping:
     def __call__(self, edges: list[Array]) -> list[Array]:
         if self._vertices is None:
             return self._passing(edges)
-        numbers = self._numbers
+        numbers = self._vertices.view()
         both = (numbers[edges[0]] >= 0) & (numbers[edges[1]] >= 0)
         sources, targets, *rest = self._passing([column[both] for column in edges])
         return [numbers[sources], numbers[targets], *rest]
-
-    @cached_property
-    def _numbers(self) -> Array:
-        assert self._vertices is not None
-        return self._vertices.view()
 
     def _passing(self, edges: list[Array]) -> list[Array]:
         if self._filter is None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -42,11 +42,15 @@ def no_edges(graph: PartitionedGraph) -> pl.DataFrame:
 def _read_edges(
     ids: Ids, attributes: Sequence[Attribute], partitions: Sequence[Partition], directed: bool, start: int, stop: int
 ) -> Iterator[pl.DataFrame]:
-    met = np.unique(np.concatenate(arcs(partitions, start, stop, directed)[:2])) if ids.pages else None
-    names = (ids if met is None else ids.among(met)).series()
-    for at in range(start, max(stop, start + 1), ROWS_IN_A_BATCH):
-        edges = arcs(partitions, at, min(at + ROWS_IN_A_BATCH, stop), directed)
-        frame = edge_frame(names, attributes, edges if met is None else [*map(met.searchsorted, edges[:2]), *edges[2:]])
+    firsts = range(start, max(stop, start + 1), ROWS_IN_A_BATCH)
+    batches: Iterable[list[Array]] = (arcs(partitions, at, min(at + ROWS_IN_A_BATCH, stop), directed) for at in firsts)
+    if ids.pages:  # of which it takes only those that these edges name
+        batches = list(batches)
+        met = np.unique(np.concatenate([ends for edges in batches for ends in edges[:2]]))
+        ids, batches = ids.among(met), ([*map(met.searchsorted, edges[:2]), *edges[2:]] for edges in batches)
+    names = ids.series()
+    for edges in batches:
+        frame = edge_frame(names, attributes, edges)
         running.metrics.rows_in += len(frame)
         yield frame
 

@@ -206,11 +206,15 @@ class Ids:
     def is_kind_of(self, value: Any) -> bool:
         return isinstance(value, str if self.is_text else (int, np.integer))
 
+    def count_before(self, value: Any) -> int:
+        """In a sorted list."""
+        items: Any = self if self.is_text or self.pages else self._items
+        return bisect.bisect_left(items, value)
+
     def rank(self, value: Any) -> int:
         """Twice the id's position in a sorted list; for an absent id, the odd number where it would be."""
-        items: Any = self if self.is_text or self.pages else self._items
-        at = bisect.bisect_left(items, value)
-        return 2 * at if at < len(items) and items[at] == value else 2 * at - 1
+        at = self.count_before(value)
+        return 2 * at if at < len(self) and self[at] == value else 2 * at - 1
 
     def find(self, value: Any) -> int | None:
         """The position of an id in a sorted list."""
@@ -241,7 +245,7 @@ class Ids:
         keys, found, start = others.series(), np.empty(len(others), np.int64), 0
         keys = keys.gather(order := keys.arg_sort().to_numpy())
         while start < len(keys):
-            first = min((self.rank(keys[start]) + 1) // 2, len(self) - 1) >> PAGE_BITS << PAGE_BITS
+            first = min(self.count_before(keys[start]), len(self) - 1) >> PAGE_BITS << PAGE_BITS
             last = min(first + (1 << PAGE_BITS), len(self))
             stop = keys.search_sorted(self[last - 1], "right") if last < len(self) else len(keys)
             places = self.part(first, last).positions(Ids.of_series(keys[start:stop]))

@@ -66,7 +66,7 @@ def save_if_due(run: Run, workers: WorkerGroup, wake: bool, ending: str | None) 
     workers.gather_visits()
     workers.gather_groups()
     stays_on_nodes = workers.is_spread and not run.checkpointer.is_shared
-    write = partial(_write_parts, run, workers, wake, ending)
+    write = partial(_write_parts, run, workers, wake, ending, stays_on_nodes)
     run.checkpointer.save(run.supersteps, write, partial(_keep_on_nodes, run, workers) if stays_on_nodes else list)
 
 
@@ -76,13 +76,15 @@ def _keep_on_nodes(run: Run, workers: WorkerGroup) -> tuple[Any, Any]:
     return workers.state_in_two_copies(), run.graph if changed else None
 
 
-def _write_parts(run: Run, workers: WorkerGroup, wake: bool, ending: str | None, folder: Location) -> dict[str, Any]:
+def _write_parts(
+    run: Run, workers: WorkerGroup, wake: bool, ending: str | None, stays_on_nodes: bool, folder: Location
+) -> dict[str, Any]:
     master = saved_master.save(folder, run.history, run.master.changes(), run.definition, run.original)
-    if run.graph is not run.original and (run.checkpointer.is_shared or not workers.is_spread):
+    if run.graph is not run.original and not stays_on_nodes:
         save_graph(run.graph, folder / "graph")
     if run.checkpointer.is_shared:
         parts = workers.actors.call("save", folder)
-    elif workers.is_spread:
+    elif stays_on_nodes:
         parts = []
     else:
         parts = [write_part(folder / part_name(at), own) for at, own in enumerate(workers.actors.call("hand_over"))]

@@ -154,9 +154,11 @@ class Relay:
 
     def stretch_for(self, ways: int, size: int) -> int:
         """How many vertices run between two offers, or 0 if the crossing is too quick for that to pay."""
+        if not self._is_slow:
+            return 0
         wanted = [len(own) for way in self._packers_of(0, ways) for own in self._mirrors_of(way).wanted.values()]
         count = min(MOST_STRETCHES, sum(wanted) * len(self._near) // (FEWEST_TO_A_NODE * len(wanted) or 1))
-        return max(round(size / count / BAND), 1) * BAND if count > 1 and self._is_slow else 0
+        return max(round(size / count / BAND), 1) * BAND if count > 1 else 0
 
     def _packed(self, superstep: int, way: int, packer: Packer, ready: int) -> Iterator[Parcel]:
         """The slots that have not been sent, of so many of the partition's vertices."""

@@ -59,7 +59,7 @@ def _sort(ids: Ids, bounds: list[Any], as_text: bool) -> _Sorted:
         ordered = Ids.of_series(texts.gather(order))
     else:
         ordered = Ids.of_integers(ids.numbers[order := np.argsort(ids.numbers)])
-    cuts = [(ordered.rank(bound) + 1) // 2 for bound in bounds]
+    cuts = [ordered.count_before(bound) for bound in bounds]
     return _Sorted(ordered, SharedArray.of(order.astype(np.uint32)), [0, *cuts, len(ids)])
 
 

@@ -65,7 +65,7 @@ def _without(ids: Ids, first: int, last: int, removed: Array) -> Ids:
 
 def _with(ids: Ids, first: int, last: int, added: Ids) -> tuple[Ids, Array]:
     """Takes those that come before the next range. Also gives the old number that each comes before."""
-    cuts = ((added.rank(ids.part(at, at + 1)[0]) + 1) // 2 if 0 < at < len(ids) else None for at in (first, last))
+    cuts = (added.count_before(ids.part(at, at + 1)[0]) if 0 < at < len(ids) else None for at in (first, last))
     own = added.part(*slice(*cuts).indices(len(added))[:2])
     merged = Ids.sorted_union([ids.part(first, last), own])
     return Ids(*merged.arrays()), first + merged.positions(own) - np.arange(len(own))

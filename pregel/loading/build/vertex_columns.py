@@ -97,7 +97,7 @@ def vertex_columns(batches: Sequence[EdgeBatch], ids: Ids, what: str, plan: Exec
 
 def _for_other_ids(new: Ids, first: int, last: int, columns: Columns, old: Ids) -> Columns:
     own = new.part(first, last)
-    low, high = ((old.rank(own[0]) + 1) // 2, old.rank(own[len(own) - 1]) // 2 + 1) if len(own) else (0, 0)
+    low, high = (old.count_before(own[0]), old.rank(own[len(own) - 1]) // 2 + 1) if len(own) else (0, 0)
     positions = old.part(low, high).locate(own)
     return tuple(
         Column.of(each.attribute, np.append(each.codes.read(low, high), each.attribute.null)[positions])
