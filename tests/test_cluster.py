@@ -20,7 +20,7 @@ def beside_a_cluster(inner, environment):
     return done
 
 
-@pytest.mark.timeout(1100)
+@pytest.mark.timeout(840)
 @pytest.mark.parametrize("chosen", ["tests/cluster", "--on-cluster -m also_on_cluster"])
 def test_on_a_cluster(chosen):
     inner = [sys.executable, "-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider", *chosen.split()]

@@ -37,16 +37,15 @@ def test_workers_are_spread_and_a_graph_stays_on_its_cluster(edges):
 
 
 @pytest.mark.parametrize("workers", [2, 5])
-def test_a_broadcast_crosses_once_to_a_node_whose_edges_name_it(edges, workers):
+def test_a_broadcast_crosses_once_to_a_node_whose_edges_name_it(edges, monkeypatch, workers):
+    monkeypatch.setattr("pregel.engine.protocol.SLOW_LINK", (60, 0))  # so that each takes its 8 bytes
     graph, local = pregel.read(edges, **ON), pregel.read(edges)
     result = pagerank(graph, iterations=4, workers=workers)
     assert result.to_dict() == pagerank(local, iterations=4, workers=0).to_dict()
     ends = np.searchsorted(local.ids, np.loadtxt(edges, int))
     cut = data_of(graph).partitions[-(-workers // 2)].first, data_of(graph).partitions[workers // 2].first
     mirrors = [len(np.unique(ends[(ends[:, 0] < at) != (ends[:, 1] < at), 0])) for at in cut]
-    assert any(
-        6 * count < result._cost.bytes_to_nodes[2].sum() < 8.5 * count + 12_000 for count in mirrors
-    )  # and reports
+    assert any(0 < result._cost.bytes_to_nodes[2].sum() - 8 * count < 12_000 for count in mirrors)  # and reports
     assert connected_components(graph, workers=workers).to_dict() == connected_components(local).to_dict()
 
 

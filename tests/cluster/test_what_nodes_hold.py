@@ -53,16 +53,17 @@ def test_a_node_takes_only_the_pages_of_ids_that_it_needs(chains, pages_held, mo
         v.value += sum(messages)
         if v.superstep == 0 and v.random() < 0.01:
             for edge in v.out_edges:
-                v.send(edge.target, number(v.id) + number(edge.target) if reach > 0 else 1)
+                v.send(edge.target, number(v.id) + number(edge.target) + (v.id < far) if reach > 0 else 1)
             if reach > 1:
                 v.send(far, 1)
             if reach > 2:
                 v.send(v.id, number(v.id_at(int(v.random() * v.num_vertices))))
         v.vote_to_halt()
 
-    for reach in range(0 if mode == "compiled" else 2, 4):
+    near = (range(11), range(16, 24)) if mode == "compiled" else ([0], [0])
+    for reach in range(4):
         result = pregel.run(weighs, chains[0], mode=mode, params={"reach": reach})
-        assert sum(map(len, pages_held(chains[0]))) in (range(11), range(16, 24), range(24), range(24, 33))[reach]
+        assert sum(map(len, pages_held(chains[0]))) in (*near, range(24), range(24, 33))[reach]
         assert result.to_polars().equals(pregel.run(weighs, chains[1], params={"reach": reach}).to_polars())
 
 
