@@ -19,14 +19,14 @@ def slots_of(dtype, data, flags):
 
 @pytest.mark.parametrize("dtype", TYPES, ids=str)
 @pytest.mark.parametrize("is_slow", [False, True])
-@given(seed=st.integers(0, 2**32), known=st.booleans(), is_packed=st.booleans(), share=st.sampled_from([0, 0.2, 1]))
-def test_mirrors_get_the_senders_bytes_and_no_other_slot_changes(dtype, is_slow, seed, known, is_packed, share):
+@given(seed=st.integers(0, 2**32), known=st.booleans(), first=st.integers(0, 3), share=st.sampled_from([0, 0.2, 1]))
+def test_mirrors_get_the_senders_bytes_and_no_other_slot_changes(dtype, is_slow, seed, known, first, share):
     rng, shape = np.random.default_rng(seed), (SIZE, dtype.itemsize)
     old, stale, other = rng.integers(0, 256, (3, *shape), np.uint8)
     new = np.where(rng.random(shape) < share, rng.integers(0, 256, shape, np.uint8), old)
     had, has = rng.random((2, SIZE)) < 0.8
-    wanted = np.flatnonzero(rng.random(SIZE) < 0.6).astype(np.uint32)
-    places = range(len(wanted)) if is_packed else wanted
+    wanted = np.flatnonzero(rng.random(SIZE - 3) < 0.6).astype(np.uint32)
+    places = range(first, first + len(wanted))
     identity = np.full(dtype.itemsize, 1, np.uint8)
 
     mirrored, flags = other.copy(), np.ones(SIZE, bool)
@@ -40,7 +40,7 @@ def test_mirrors_get_the_senders_bytes_and_no_other_slot_changes(dtype, is_slow,
         rest = receiver.unpack([frame.tobytes() for frame in frames], rest, known)
 
     expected, sent = stale.copy(), np.ones(SIZE, bool)
-    expected[places], sent[places] = np.where(has[wanted, None] | (not is_slow), new[wanted], identity), has[wanted]
+    expected[places], sent[places] = np.where(has[wanted, None], new[wanted], identity), has[wanted]
     assert (slots.messages.tobytes(), slots.flags.tolist(), len(rest)) == (expected.tobytes(), sent.tolist(), 0)
 
 
@@ -52,3 +52,9 @@ def test_a_message_that_has_not_changed_takes_half_a_byte():
         for known in (True, False)
     ]
     assert sizes == [SIZE // 2, 8 * SIZE + SIZE // 2]
+
+
+def test_a_silent_vertex_takes_one_bit_on_a_quick_link():
+    data, flags = np.zeros(8 * SIZE), np.arange(SIZE) < 3
+    frames = Packer(*(slots_of(np.float64, data, flags) for _ in range(2)), None).copies(np.arange(SIZE, dtype="u4"))
+    assert sum(map(len, frames)) == 3 * 8 + SIZE // 8 + 1

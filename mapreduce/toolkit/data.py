@@ -7,7 +7,7 @@ from ..transport.arrays import Array, SharedArray, side_by_side, working_array
 from ..transport.frozen import Frozen, Unpickler, thaw
 from ..transport.joined import no_backups
 from ..transport.packing import Packer, Unpacker, pack, unpack
-from ..transport.segments import Segment, any_lost
+from ..transport.segments import Segment, any_lost, whereabouts
 from ..transport.shipping import Shipped, dump
 
 __all__ = [
@@ -31,5 +31,6 @@ __all__ = [
     "side_by_side",
     "thaw",
     "unpack",
+    "whereabouts",
     "working_array",
 ]

@@ -13,7 +13,7 @@ from typing import Any
 from ..errors import Damaged
 from .segments import Blob
 
-PIECE = 8 << 20
+PIECE = 1 << 20
 _backs_up = ContextVar("backs_up", default=True)
 
 

@@ -203,6 +203,11 @@ def any_lost(value: Any) -> bool:
     return any(segment.is_lost() for segment in pickled(value)[1])
 
 
+def whereabouts(value: Any) -> list[Any]:
+    """Of its parts on nodes. This changes when one is replaced."""
+    return [getattr(segment, "handle", None) for segment in pickled(value)[1]]
+
+
 def _received(index: int, folder: str | None) -> Segment:
     assert transit.segments is not None
     transit.segments[index].folder = folder

@@ -86,7 +86,7 @@ class Lease(NamedTuple):
     """Leave to keep a run's buffers, for a later run that shows the same name."""
 
     name: str
-    pipe: Segment  # whose other end the driver closes when there can be no such run
+    pipe: Segment | None  # on one machine: its other end is closed when there can be no such run
 
 
 @dataclass(frozen=True)

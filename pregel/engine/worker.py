@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from mapreduce.toolkit.data import Array, Segment, SharedArray, Shipped, pack
+from mapreduce.toolkit.data import Array, SharedArray, Shipped, pack
 from mapreduce.toolkit.files import Location
 
 from ..checkpoints import worker_state
@@ -59,9 +59,11 @@ class Worker:
         self._asked: Located | None = None  # in the last superstep
         self._edits = NO_EDITS  # that come of many such requests: first of its own, and then those of its edges
 
-    def take_spare(self) -> Segment | None:
-        """Gives the table of reports, by which the driver sees whether all have theirs from one run."""
-        return self._job.buffers.reports if self.comes_back() and self._job.buffers else None
+    def take_spare(self) -> Any:
+        """Gives the table of reports, or the workers' addresses, which show whether all have theirs from one run."""
+        if not (self.comes_back() and self._job.buffers):
+            return None
+        return self._job.link.addresses if self._job.link else self._job.buffers.reports
 
     def comes_back(self) -> bool:
         """To the buffers of an earlier run, if they are still kept."""
@@ -271,9 +273,12 @@ class Worker:
         self._mode.visits.clear()
         return pack(rows)
 
-    def conclude(self, to_stay: bool, with_derived: bool) -> Ending:
+    def conclude(self, to_stay: bool, with_derived: bool, to_retire: bool) -> Ending:
         assert self._mode is not None
-        return Ending(self.values(to_stay), self._job.crossed, self._mode.exchange.derived if with_derived else {})
+        ending = Ending(self.values(to_stay), self._job.crossed, self._mode.exchange.derived if with_derived else {})
+        if to_retire:
+            self.retire()
+        return ending
 
     def values(self, to_stay: bool = False) -> Any:
         """Without those of removed vertices."""
@@ -289,7 +294,7 @@ class Worker:
         return SharedArray.of(values) if isinstance(values, np.ndarray) and self._job.buffers else values
 
     def retire(self) -> Worker | None:
-        """At the end of a run on one machine. One in the driver's process gives itself, if it can come back."""
+        """At the end of a run. One in the driver's process gives itself, if it can come back."""
         mode, self._mode = self._mode, None
         is_kept = isinstance(mode, CompiledMode) and spares.keep(self._job, mode)
         return self if is_kept and not self._job.buffers else None

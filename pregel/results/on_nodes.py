@@ -55,6 +55,8 @@ class OnNodes:
     def _items(self, first: int, last: int) -> Array:
         if self.array.backup is None:
             self.check()
+        elif last - first == len(self.array):
+            return self.array.view()
         return self.array.read(first, last)
 
     def check(self) -> None:

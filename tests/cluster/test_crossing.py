@@ -1,5 +1,6 @@
 """On a slow link, broadcasts cross a stretch at a time, as differences, and the bits stay those of one machine."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -104,3 +105,21 @@ def test_an_edited_graph_has_mirrors_only_for_its_edges(monkeypatch, workers, pa
     )
     same(there, here)
     assert 0 < there._cost.bytes_to_nodes[2:].max() < 20_000
+
+
+@pytest.mark.parametrize("workers", [2, 3])
+def test_a_run_that_takes_over_the_last_ones_buffers_shows_nothing_of_it(edges, monkeypatch, workers):
+    from pregel.engine.driver.worker_group import WorkerGroup
+
+    taken, take = [], WorkerGroup._take_spares
+    monkeypatch.setattr(WorkerGroup, "_take_spares", lambda *x: taken.append(take(*x)) or taken[-1])
+    program = pregel.program(value=float, combine="sum", aggregators={"total": "sum"})(talks)
+    there, here = pregel.read(edges, cluster="auto", workers=workers), pregel.read(edges)
+    runs = [partial(pregel.run, program, max_supersteps=limit, seed=limit) for limit in (3, 8, 2, 7)]
+    runs += [partial(pregel.algorithms.shortest_paths, source=source) for source in (0, 900, 0)]
+    runs += [partial(pregel.algorithms.bfs, source=source, max_supersteps=limit) for source, limit in ((5, 3), (0, 9))]
+    expected = [run(here, workers=0) for run in runs]
+    taken.clear()
+    for run, own in zip(runs, expected, strict=True):
+        same(run(there), own)
+    assert taken == [False, True, True, True, False, True, True, False, True]

@@ -1,6 +1,7 @@
 """A node holds no id, and no slot to combine in, for a vertex that it has nothing to do with."""
 
 import math
+import os
 import re
 from datetime import UTC, date, datetime
 from functools import partial
@@ -15,6 +16,7 @@ import pregel
 from pregel.engine.protocol import MessageBuffers
 from pregel.graph.public import data_of
 from pregel.results.result import preview
+from pregel.storage.edges import OUT
 
 ON = {"cluster": "auto", "workers": 3}
 LONG = 16 * 2**16 - 100
@@ -24,6 +26,7 @@ LONG = 16 * 2**16 - 100
 def pages_held(monkeypatch):
     """By each node, of the ids, in the last run."""
     monkeypatch.setattr("pregel.storage.ids.MOST_FOR_THE_DRIVER", 1000)
+    monkeypatch.setattr("pregel.engine.driver.worker_group.lease_for", lambda *_: None)  # so that each run has its own
     made, create = [], MessageBuffers.create
     monkeypatch.setattr(MessageBuffers, "create", lambda *x: made.append(create(*x)) or made[-1])
 
@@ -263,3 +266,26 @@ def test_vectors_that_stay_on_the_nodes_come_as_a_matrix(edges, monkeypatch):
     monkeypatch.setattr("pregel.storage.ids.MOST_FOR_THE_DRIVER", 1000)
     there, here = (pregel.algorithms.embeddings(pregel.read(edges, **where), 4) for where in (ON, {}))
     assert "values" not in vars(there._column) and there.to_numpy().tobytes() == here.to_numpy().tobytes()
+
+
+def test_the_mirrors_of_an_edited_graph_lie_side_by_side(monkeypatch):
+    """Each node names one vertex in every page of the other's slots."""
+    size, made, create = 2**19, [], MessageBuffers.create
+    monkeypatch.setattr(MessageBuffers, "create", lambda *x: made.append(create(*x)) or made[-1])
+
+    @pregel.program(value=float, combine="sum")
+    def reaches(v, messages):
+        v.value += sum(messages)
+        v.send_to_neighbors(v.random())
+        if v.id % 256 == v.superstep < 2:
+            v.add_edge((v.id + size // 2) % size)
+
+    chain = np.column_stack([np.arange(size - 1), np.arange(1, size)])
+    here, there = (
+        pregel.run(reaches, pregel.Graph.from_edges(chain, **where), max_supersteps=5)
+        for where in ({}, {"cluster": "auto", "workers": 2})
+    )
+    assert there.to_polars().equals(here.to_polars())
+    for arrays in made[-1].broadcast_arrays:
+        handle = arrays[0][OUT].handle
+        assert 4 * size < 512 * os.stat(f"/proc/{handle.process}/fd/{handle.descriptor}").st_blocks < 5 * size

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import logging
-import os
 import socket
 
 import ray
 
 from ...errors import InputError, brief, printable
+from .doors import uses_tls
 from .ray_internals import canonicalize_bootstrap_address
 
 ANSWER_SECONDS = 5
@@ -60,7 +60,7 @@ def _join(address: str) -> None:
     except (OSError, ValueError, OverflowError) as error:
         cause = (getattr(error, "strerror", None) or str(error)).lower()
         raise InputError(f"there is no Ray cluster at {printable(address)}: {cause}\n{START}") from None
-    if not is_grpc and os.environ.get("RAY_USE_TLS", "").lower() not in ("1", "true"):
+    if not is_grpc and not uses_tls():
         raise InputError(f"there is no Ray cluster at {printable(address)}: something else answers\n{START}")
     try:
         ray.init(address, logging_level=logging.ERROR)

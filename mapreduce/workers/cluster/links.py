@@ -52,7 +52,7 @@ class Link:
         self._poller = zmq.Poller()
         for socket in (self._authenticator, self._inbox):
             self._poller.register(socket, zmq.POLLIN)
-        self._addresses: Sequence[str] = ()
+        self.addresses: Sequence[str] = ()
         self._outboxes: dict[int, zmq.Socket[bytes]] = {}
         self._early: dict[tuple[int, int], list[Parcel]] = defaultdict(list)
         self._rounds = self._finished = 0
@@ -65,7 +65,7 @@ class Link:
 
     def connect(self, addresses: Sequence[str], others: Sequence[int], seconds: float) -> None:
         """A firewall would otherwise be a wait with no end, so it greets these others, which must greet it too."""
-        self._addresses, self._deadline, silent = addresses, time.monotonic() + seconds, set(others)
+        self.addresses, self._deadline, silent = addresses, time.monotonic() + seconds, set(others)
         try:
             with self.round() as number:
                 for parcel in self.exchange(number, 0, (Parcel(other, ()) for other in others), len(others)):
@@ -121,7 +121,7 @@ class Link:
         """So that no other worker waits for this one. Those that are told need not pass it on."""
         if self._rounds <= self._last_possible:
             self._last_possible, self._deadline = float("inf"), time.monotonic() + 5
-            others = (Parcel(other, ()) for other in range(len(self._addresses)) if other != self._worker)
+            others = (Parcel(other, ()) for other in range(len(self.addresses)) if other != self._worker)
             with suppress(TimeoutError, Abandoned):
                 list(self.exchange(self._finished, GONE, others, 0))
 
@@ -129,7 +129,7 @@ class Link:
         if (socket := self._outboxes.get(parcel.worker)) is None:
             socket = self._outboxes[parcel.worker] = self._context.socket(zmq.PUSH)
             socket.plain_username, socket.plain_password, socket.sndhwm = b"worker", self._secret, QUEUED
-            socket.connect(self._addresses[parcel.worker])
+            socket.connect(self.addresses[parcel.worker])
         last = len(parcel.frames) - 1
         try:  # once the first frame is taken, so are the rest
             socket.send(HEADER.pack(round, part, self._worker, parcel.is_last), _FLAGS[last >= 0])

@@ -99,6 +99,7 @@ class WatchedStore(StoreClient):
 
     def close(self, how: str) -> None:
         self.lost = how
+        self._idle.clear()
         for worker in [worker for worker in self._membership.workers if worker.store is self]:
             worker.stop()
         del self._membership.stores[self.node.id]

@@ -1,21 +1,25 @@
-"""Segments that are on another node, and the calls that read them through Ray's object store."""
+"""Segments that are on another node, and the calls that read them."""
 
 from __future__ import annotations
 
+import time
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import Any, NamedTuple
 
+import numpy as np
 import ray
 
-from ...errors import Error
+from ...errors import Error, InputError
 from ...transport.segments import Segment
 from ..pool import NodeLost
+from .doors import Address, Piece, Reader
 from .segment_store import Handle
 
-# What one reader has in the object store at a time.
-LARGEST_PIECE, BYTES_IN_FLIGHT, CALLS_IN_FLIGHT = 8 << 20, 32 << 20, 64
+LARGEST_PIECE, CALLS_IN_FLIGHT = 8 << 20, 4
+PATIENCE, SECONDS_TO_CONNECT = 1.0, 30
 GONE = (ray.exceptions.RayActorError, ray.exceptions.ActorUnschedulableError, ray.exceptions.ObjectLostError)
 GONE += (ray.exceptions.OutOfMemoryError,)  # type: ignore[assignment]
 
@@ -25,6 +29,7 @@ class StoreClient:
 
     def __init__(self, name: str, actor: Any) -> None:
         self.name, self._actor = name, actor
+        self._idle: list[Reader] = []
 
     def start(self, method: str, *arguments: Any) -> Any:
         return getattr(self._actor, method).remote(*arguments)
@@ -41,6 +46,54 @@ class StoreClient:
 
     def call(self, method: str, *arguments: Any) -> Any:
         return self.result(self.start(method, *arguments))
+
+    def check(self) -> None:
+        """Raises `NodeLost` if that is known already."""
+
+    @cached_property
+    def _door(self) -> Address:
+        return self.call("door")
+
+    def _ping(self) -> None:
+        self.call("look", [])
+
+    def _reader(self) -> Reader:
+        with suppress(IndexError):
+            return self._idle.pop()
+        door, deadline, patience = self._door, time.monotonic() + SECONDS_TO_CONNECT, PATIENCE
+        while True:
+            try:
+                return Reader(door, patience)
+            except OSError as error:
+                self._ping()
+                if not isinstance(error, TimeoutError) or time.monotonic() > deadline:
+                    raise InputError(
+                        f"the node {self.name.partition('/')[0]} cannot be reached at {door.host}:{door.port}: "
+                        f"{error}\n"
+                        "Let the nodes open TCP connections to each other, on any port."
+                    ) from None
+                patience *= 2
+
+    def begin_reading(self, pieces: list[Piece]) -> Reader:
+        self.check()
+        reader = self._reader()
+        with suppress(OSError):  # which shows again when it is read
+            reader.ask(pieces, self._ping)
+        return reader
+
+    def finish_reading(self, reader: Reader, pieces: list[Piece], buffers: Sequence[Any]) -> None:
+        """A connection that broke for no fault of the store's, as an idle one may, is replaced once."""
+        for is_last in (False, True):
+            try:
+                for buffer in buffers:
+                    reader.read_into(buffer, self._ping)
+                return self._idle.append(reader)
+            except OSError as error:
+                self.call("check", pieces)
+                if is_last:
+                    raise loss(self.name, f"broke off its connection ({error.strerror})") from None
+                self._idle.clear()
+                reader = self.begin_reading(pieces)
 
 
 def loss(store: str, how: str = "was lost", advice: str = "") -> NodeLost:
@@ -98,17 +151,20 @@ class RemoteSegment(Segment):
     @staticmethod
     def read_together(reads: Sequence[tuple[RemoteSegment, int, memoryview]]) -> None:
         """Each from an offset into a buffer, with no wait for one before the next is asked for."""
-        rests = [buffer for _, _, buffer in reads]
-        for at, piece in fetch(Stretch(segment, offset, len(buffer)) for segment, offset, buffer in reads):
-            rests[at][: len(piece)] = piece
-            rests[at] = rests[at][len(piece) :]
+        for call, reader in _begun(_Stretch(segment, offset, len(buffer)) for segment, offset, buffer in reads):
+            places = zip(call.indices, call.pieces, strict=True)
+            buffers = [reads[at][2][offset - reads[at][1] :][:count] for at, (*_, offset, count) in places]
+            call.client.finish_reading(reader, call.pieces, buffers)
 
     def stream(self, extents: Iterable[tuple[int, int]]) -> Iterator[Any]:
         """The bytes at each offset and size, in pieces."""
-        return (piece for _, piece in fetch(Stretch(self, *extent) for extent in extents))
+        for call, reader in _begun(_Stretch(self, *extent) for extent in extents):
+            ends = np.cumsum([count for *_, count in call.pieces])
+            call.client.finish_reading(reader, call.pieces, [data := np.empty(ends[-1], np.uint8)])
+            yield from np.split(data, ends[:-1])
 
 
-class Stretch(NamedTuple):
+class _Stretch(NamedTuple):
     segment: Any  # a `RemoteSegment`
     offset: int
     size: int
@@ -117,17 +173,14 @@ class Stretch(NamedTuple):
 class _Call(NamedTuple):
     client: StoreClient
     indices: list[int]
-    pieces: list[tuple[Handle, int, int]]
-
-    @property
-    def size(self) -> int:
-        return sum(piece[2] for piece in self.pieces)
+    pieces: list[Piece]
 
 
-def _calls(stretches: Iterable[Stretch]) -> Iterator[_Call]:
-    """An object costs as much to move as megabytes do, so neighbours from one node share one."""
+def _calls(stretches: Iterable[_Stretch]) -> Iterator[_Call]:
+    """Neighbours from one node share one."""
     call, room = None, 0
     for index, (segment, offset, size) in enumerate(stretches):
+        own = segment.handle
         for at in range(0, size, LARGEST_PIECE):
             count = min(LARGEST_PIECE, size - at)
             if call is None or call.client is not segment.client or count > room:
@@ -135,27 +188,17 @@ def _calls(stretches: Iterable[Stretch]) -> Iterator[_Call]:
                     yield call
                 call, room = _Call(segment.client, [], []), LARGEST_PIECE
             call.indices.append(index)
-            call.pieces.append((segment.handle, offset + at, count))
+            call.pieces.append((own.descriptor, own.inode, own.size, offset + at, count))
             room -= count
     if call:
         yield call
 
 
-def fetch(stretches: Iterable[Stretch]) -> Iterator[tuple[int, Any]]:
-    """Arrays of bytes, in order, each with the index of its stretch. Several are on their way at once."""
-    started: deque[tuple[_Call, Any]] = deque()
-    in_flight = 0
-
-    def take() -> Iterator[tuple[int, Any]]:
-        nonlocal in_flight
-        call, reply = started.popleft()
-        pieces, in_flight = call.client.result(reply), in_flight - call.size
-        return zip(call.indices, pieces, strict=True)
-
+def _begun(stretches: Iterable[_Stretch]) -> Iterator[tuple[_Call, Reader]]:
+    """Several are on their way at once."""
+    begun: deque[tuple[_Call, Reader]] = deque()
     for call in _calls(stretches):
-        while len(started) >= CALLS_IN_FLIGHT or in_flight >= BYTES_IN_FLIGHT:
-            yield from take()
-        started.append((call, call.client.start("read", call.pieces)))
-        in_flight += call.size
-    while started:
-        yield from take()
+        begun.append((call, call.client.begin_reading(call.pieces)))
+        if len(begun) == CALLS_IN_FLIGHT:
+            yield begun.popleft()
+    yield from begun

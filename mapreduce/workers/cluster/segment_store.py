@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-import mmap
 import os
+from collections import deque
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-import numpy as np
+import ray
 
 from ...errors import Damaged
 from ...transport.segments import Segment, allow_many_files
 from ..liveness import processor_time
+from .doors import BUFFER_BYTES, Address, Piece, open_door
 from .versions import versions
 
 
@@ -39,6 +41,7 @@ class SegmentStore:
         self._name = name
         self._held: dict[Handle, Segment] = {}
         self._mirrors: dict[Handle, tuple[Handle, Segment]] = {}  # of other nodes' segments
+        self._door = open_door(ray.util.get_node_ip_address(), self._read)
 
     def versions(self) -> dict[str, str]:
         return versions()
@@ -69,14 +72,18 @@ class SegmentStore:
     def write(self, handle: Handle, offset: int, data: Any) -> None:
         self._segment(handle).write(offset, data)
 
-    def read(self, pieces: list[Any]) -> list[Any]:
-        """Into pages of their own, since `malloc` would keep tens of megabytes for as long as the store lives."""
-        ends = np.cumsum([size for _, _, size in pieces])
-        memory = mmap.mmap(-1, int(ends[-1]) + 1, mmap.MAP_PRIVATE | mmap.MAP_POPULATE)
-        arrays = np.split(np.frombuffer(memory, np.uint8), ends)[:-1]
-        for (handle, offset, _), array in zip(pieces, arrays, strict=True):
-            self._segment(handle).read_into(offset, array)
-        return arrays
+    def door(self) -> Address:
+        return self._door
+
+    def _read(self, piece: Piece) -> Iterator[bytearray]:
+        descriptor, inode, size, offset, count = piece
+        segment = self._segment(Handle(self._name, os.getpid(), descriptor, inode, size))
+        return (segment.read(offset + at, min(BUFFER_BYTES, count - at)) for at in range(0, count, BUFFER_BYTES))
+
+    def check(self, pieces: list[Piece]) -> None:
+        """Raises whatever is in the way of reading them."""
+        for piece in pieces:
+            deque(self._read(piece), 0)
 
     def digest(self, handle: Handle) -> int:
         return self._segment(handle).take_digest()

@@ -21,8 +21,9 @@ from .mode import CompiledMode
 MOST_KEPT, LARGEST_IN_THE_DRIVER = 8, 1 << 20  # vertices and edges
 BYTES_FOR_A_VERTEX, SHARE_OF_MEMORY = 96, 1 / 8
 SECONDS_KEPT, SECONDS_BETWEEN_LOOKS = 30, 0.1
+SECONDS_ON_A_CLUSTER = 3  # where no pipe tells that the graph has gone
 # A worker gets new copies for each run, and compiled code has the bare addresses of the texts in the last three.
-BOUND_TO = "program", "buffers", "ids", "edge_attributes", "vertex_attributes"
+BOUND_TO = "program", "buffers", "link", "ids", "edge_attributes", "vertex_attributes"
 
 
 class Spare(NamedTuple):
@@ -68,7 +69,8 @@ def keep(job: Assignment, mode: CompiledMode) -> bool:
         segments = *mode.exchange.derived.values(), *own
         size = BYTES_FOR_A_VERTEX * len(job.ids) + sum(segment.size for segment in segments)
         kept = {name: getattr(job, name) for name in BOUND_TO}
-        spare = Spare(mode, kept, job.lease, size, time.monotonic() + SECONDS_KEPT)
+        seconds = SECONDS_KEPT if job.lease and job.lease.pipe else SECONDS_ON_A_CLUSTER
+        spare = Spare(mode, kept, job.lease, size, time.monotonic() + seconds)
     else:
         spare = Spare(mode, {}, weakref.ref(job.partition.outward, partial(_kept.pop, key)))
     mode.retire()
@@ -88,7 +90,8 @@ def _size() -> int:
 
 def _is_over(spare: Spare) -> bool:
     poller = select.poll()
-    poller.register(spare.owner.pipe.descriptor, select.POLLIN)
+    if spare.owner.pipe:
+        poller.register(spare.owner.pipe.descriptor, select.POLLIN)
     return time.monotonic() > spare.until or bool(poller.poll(0))
 
 

@@ -15,15 +15,19 @@ from ...storage.partitions import Partition
 from ..compiled.spares import MOST_KEPT
 from ..protocol import Lease
 
-_held: dict[tuple[int, int], tuple[str, Lease, Any]] = {}  # oldest first
+_held: dict[tuple[int, int], tuple[Any, Lease, Any]] = {}  # oldest first
 
 
-def lease_for(partition: Partition, definition: Definition) -> Lease:
-    """It ends when the edges or the program go, or when anything that the program reaches has changed."""
-    key, digest = (id(partition.outward), id(definition)), fingerprint(definition.compute, definition.combine)
+def lease_for(partition: Partition, definition: Definition, on_cluster: Any) -> Lease:
+    """It ends when the edges or the program go, or when anything that the program reaches has changed.
+
+    On a cluster, the last argument is whatever else the workers' buffers are bound to.
+    """
+    key = id(partition.outward), id(definition)
+    digest = fingerprint(definition.compute, definition.combine), on_cluster
     before, lease, holders = _held.pop(key, (None, None, None))
     if lease is None or before != digest:
-        theirs, ours = map(Segment, os.pipe())
+        theirs, ours = (None, None) if on_cluster else map(Segment, os.pipe())
         watches = [weakref.ref(each, lambda _: _held.pop(key, None)) for each in (partition.outward, definition)]
         lease, holders = Lease(secrets.token_hex(8), theirs), (ours, watches)
     _held[key] = digest, lease, holders

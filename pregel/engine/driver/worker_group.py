@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import os
 import secrets
 import time
 from collections.abc import Iterator, Sequence
@@ -15,7 +14,7 @@ from weakref import WeakValueDictionary
 import numpy as np
 
 from mapreduce.errors import ProgramError, is_own, quote_code, warn
-from mapreduce.toolkit.data import SharedArray, Shipped, unpack
+from mapreduce.toolkit.data import Segment, SharedArray, Shipped, unpack, whereabouts
 from mapreduce.toolkit.running import Actors, WorkerLost, usable_memory
 
 from ...compiler.errors import Site
@@ -33,7 +32,7 @@ from ...storage.neighbors import list_neighbors
 from .. import edge_requests
 from ..edge_requests import Extent
 from ..messaging import reports, tiles
-from ..protocol import Assignment, DueEdits, Edits, Located, MessageBuffers, Outcome, Parameters, VertexChange
+from ..protocol import Assignment, DueEdits, Edits, Lease, Located, MessageBuffers, Outcome, Parameters, VertexChange
 from ..worker import Worker
 from . import aggregating, attribute_names, brief_runs, mutation
 from .advice import advice_for
@@ -59,29 +58,30 @@ class WorkerGroup:
 
     def __init__(self, run: Run, program: Shipped[Definition]) -> None:
         self._run, self._program = run, program
-        self._may_keep = not run.plan.cluster and run.graph is run.original  # its buffers, for another run
+        reads_afar = run.plan.cluster and (run.definition.reads_values or run.definition.reads_edges)
+        self._may_keep = not reads_afar and run.graph is run.original  # its buffers, for another run
 
     @contextmanager
     def started(self, starting: Starting) -> Iterator[WorkerGroup]:
         """Ready for the superstep at which the run's history ends."""
         assignments = self._assignments(starting)
         with self._run.plan.pool.actors(Worker, assignments) as self.actors:
-            if self._may_keep and self._run.mode != "python":
-                self._take_spares(assignments)
-            if self.is_spread:
+            has_spares = self._may_keep and self._run.mode != "python" and self._take_spares(assignments)
+            if self.is_spread and not has_spares:
                 self.actors.call("connect", self.actors.call("listen", secrets.token_bytes(32)), SECONDS_TO_CONNECT)
             self._compile()
             yield self
 
-    def _take_spares(self, assignments: list[tuple[Assignment]]) -> None:
+    def _take_spares(self, assignments: list[tuple[Assignment]]) -> bool:
         """All the workers go on with an earlier run's buffers, or none does."""
-        tables = self.actors.call("take_spare")
-        if not (self._buffers and any(tables)):
-            return
-        if all(tables) and all(os.path.sameopenfile(tables[0].descriptor, each.descriptor) for each in tables):
-            self._buffers = replace(self._buffers, reports=tables[0])
-        else:
+        signs = self.actors.call("take_spare")
+        if not (self._buffers and any(signs)):
+            return False
+        if len({sign.inode if isinstance(sign, Segment) else sign and tuple(sign) for sign in signs}) > 1:
             self._assign(assignments)
+            return False
+        self._buffers = self._buffers if self.is_spread else replace(self._buffers, reports=signs[0])
+        return True
 
     def _assign(self, assignments: list[tuple[Assignment]]) -> None:
         for worker, assignment in enumerate(assignments):
@@ -108,7 +108,7 @@ class WorkerGroup:
         rest: Any = lists, settled, run.plan.memory, run.plan.scratch, graph.edge_attributes, graph.vertex_attributes
         rest += (graph.in_one_piece(run.plan, folder) if run.definition.reads_edges else None,)
         has_lease = self._buffers and self._may_keep and graph is run.original and run.mode != "python"
-        rest += (lease_for(self._partitions[0], run.definition) if has_lease else None,)
+        rest += (self._lease() if has_lease else None,)
         if graph is run.original:  # a changed one is in the checkpoints
             graph.replicate(run.plan)
         run.plan.pool.forget()
@@ -117,6 +117,12 @@ class WorkerGroup:
             own = values[at], part.own(topology.removed), part.own(watched)
             assignments.append((Assignment(self._program, at, self.bounds, part, *common, *own, *rest),))
         return assignments
+
+    def _lease(self) -> Lease:
+        assert self._buffers
+        run, setting = self._run, (self._buffers.nodes, self._buffers.slow_link)
+        on_cluster = run.plan.cluster and (setting, whereabouts(run.graph.ids))
+        return lease_for(self._partitions[0], run.definition, on_cluster)
 
     def _compile(self) -> None:
         """One worker goes first, so that the others find its machine code in the cache, unless it was run before."""
@@ -330,19 +336,21 @@ class WorkerGroup:
         stays = self.is_spread and graph.ids.stay_on_nodes and Ids.are_many(topology.num_vertices)
         with_derived = tiles.are_worthwhile(graph.num_vertices, graph.num_edges) and not self._has_edited
         with_derived = with_derived and all(part.is_remote == bool(run.plan.cluster) for part in self._partitions)
-        values, crossed, derived = zip(*self.actors.call("conclude", stays, with_derived), strict=True)
+        self.gather_visits()
+        keeps = self._may_keep and graph is run.original
+        endings = self.actors.call("conclude", stays, with_derived, keeps and bool(self._buffers))
+        values, crossed, derived = zip(*endings, strict=True)
         bounds = (self.bounds - np.searchsorted(topology.removed, self.bounds)).tolist()
         column = Column((self._on_nodes if stays else self._gathered)(values, bounds), schema)
         if len(topology.removed) and schema and schema.has_ids:
             column = replace(
                 column, named_ids=graph.ids.for_the_driver(run.plan.scratch) if stays else graph.ids.local_copy()
             )
-        self.gather_visits()
         if self.is_spread:
             self._count_crossings(crossed)
         for part, made in zip(self._partitions, derived, strict=True):
             part.derived.update((key, segment) for key, segment in made.items() if segment.folder is None)
-        if self._may_keep and graph is self._run.original:
+        if keeps and not self._buffers:  # only now have its values been copied
             worker = self.actors.call("retire")[0]
             if worker and self._run.has_no_options:
                 brief_runs.remember(self._run, worker, self._outcome)

@@ -97,13 +97,19 @@ class Exchange:
     def restart(self, job: Assignment) -> None:
         """After a run that ended well. Slots are emptied before each use anyway."""
         self.job, self.state[superstep.IN_FLIGHT], self.state[superstep.MASTER] = job, 0, 0
+        if self._relay:
+            self._relay.restart()
+            self.state[superstep.PULLED_WAYS] = self.state[superstep.STRETCH] = 0
 
     def starting_contents(self) -> list[tuple[Array, Any]]:
         """The arrays that a run leaves changed, each with what it holds at the start."""
         signal = self.table.signals[self.job.worker * reports.SIGNALS + reports.SUPERSTEP :][:1]
         pairs = [(signal, 0), (self.inbox.counts, 0), (self.aggregators.results, self.aggregators.identities)]
         if pending := self._pending:
-            pairs += [(pending.messages, pending.combiner.identity), (pending.marks, 0), (pending.count, 0)]
+            own = self._combined_here()
+            pairs += [(pending.messages[own], pending.combiner.identity), (pending.marks[own], 0), (pending.count, 0)]
+        if self._recent:
+            pairs.append((self._recent.words, 0))
         return [*pairs, (self.schedule.counts, 0), (self.window, best_first.FIRST_WINDOW)] if self.schedule else pairs
 
     @property
@@ -131,14 +137,14 @@ class Exchange:
             self._edges[OUT].ends is None,
             any(self._edges[way].starts is not edges[way].starts for way in edges),
         )
-        must_rebuild = self._has_bands() or bool(is_first and self._relay)
+        had_bands = self._has_bands()
         self.job, self._edges, self.derived, self._slots = job, edges, {}, {}
         if self._relay:
             self._relay.forget_mirrors()
         for outbox in self.outboxes:
             outbox.outward, outbox.inward, outbox.weights = self._unweighted(OUT), self._unweighted(IN), self._weights()
-        has_changed = self._is_tiled() != (self._tiles is not None) or must_rebuild
-        if has_changed:
+        has_changed = self._is_tiled() != (self._tiles is not None) or had_bands
+        if has_changed or self._relay:  # whose slots move
             self._edited_tiles, self.state[superstep.TILED_WAYS] = {}, 0
         self._tiles = self._no_tiles()
         for way in (OUT, IN):
@@ -170,12 +176,16 @@ class Exchange:
         table.signals[self.job.worker * reports.SIGNALS + reports.PROCESS] = os.getpid()
         return table
 
+    def _combined_here(self) -> slice:
+        """The vertices whose places in `Pending` are used. The others take no memory."""
+        return slice(self.job.partition.first, self.job.partition.last) if self._relay else slice(None)
+
     def _new_pending(self) -> tuple[Pending | None, best_first.Schedule | None]:
         if self._combiner is None or not self._combiner.exact:
             return None, None
         is_ordered, reach = self.job.program.get().best_first, len(self.job.ids) + 1
-        arrays, part = (np.empty(reach, self._dtype), np.zeros(reach, np.uint8)), self.job.partition
-        arrays[0][slice(part.first, part.last) if self._relay else slice(None)] = self._combiner.identity
+        arrays = np.empty(reach, self._dtype), np.zeros(reach, np.uint8)
+        arrays[0][self._combined_here()] = self._combiner.identity
         is_sparse = self.job.num_edges * (1 if self.job.directed else 2) <= SPARSE * reach
         touched = np.empty(reach, np.uint32), np.zeros(1, np.int64)
         pending = Pending(self._combiner, Static(is_ordered), *arrays, *touched, is_sparse)
@@ -368,9 +378,8 @@ class Exchange:
     def _bring(self, relay: Relay, payloads: Payloads | None) -> None:
         state, ways = self.state, self.state[superstep.PULLED_WAYS]
         for way in relay.unopened(ways):
-            if (slots := relay.open_mirrors(way, self._unweighted(way ^ 3), self.derived)) is not None:
-                self._slots[way] = slots
-                self.phases.refix(0, self._messaging())
+            self._slots[way] = relay.open_mirrors(way, self._unweighted(way ^ 3), self.derived)
+            self.phases.refix(0, self._messaging())
         relay.bring(state[superstep.SUPERSTEP] - 1, self.last_reports(), ways, self.logs, payloads)
         needs_all = state[superstep.ATTENDED] or state[superstep.RECEIVE_ONLY] or self.schedule  # before any runs
         state[superstep.STRETCH] = 0 if needs_all else relay.stretch_for(ways, self.inbox.size)

@@ -1,8 +1,8 @@
 """A node's slots for the vertices of other nodes: only for those that its edges name.
 
 They are packed against the node's own slots, below and above, so the rest of a broadcast array is never touched and
-takes no memory. They keep their order, so a pull adds in the same order as on one machine.
-Once a program has edited the edges, a slot stays at its vertex's number, so that a new mirror moves no other.
+takes no memory. They keep their order, so a pull adds in the same order as on one machine. After a program has edited
+the edges, they are numbered anew.
 
 Gonzalez and others, "PowerGraph", OSDI 2012; Zhu and others, "Gemini", OSDI 2016.
 """
@@ -32,13 +32,14 @@ def _mark(edges: Edges, rows: int, first: int, size: int, bits: Array) -> None:
                 bits[other >> 6] |= 1 << (other & 63)
 
 
-def _renumber(others: Array, count: int, first: int, size: int, bits: Array, slots: Array, new: Array) -> None:
-    for at in range(count):
-        other = others[at]
-        if not 0 <= other - first < size:
-            above = size if other >= first else 0
-            other = slots[other >> 6] + count_ones(bits[other >> 6] & (1 << (other & 63)) - 1) + above
-        new[at] = other
+def _renumber(edges: Edges, rows: int, first: int, size: int, bits: Array, slots: Array, new: Array) -> None:
+    for row in range(rows):
+        for at in range(edges.start(row), edges.stop(row)):
+            other = edges.others[at]
+            if not 0 <= other - first < size:
+                above = size if other >= first else 0
+                other = slots[other >> 6] + count_ones(bits[other >> 6] & (1 << (other & 63)) - 1) + above
+            new[at] = other
 
 
 def _list(places: Array, bits: Array, count: int, members: Array) -> None:
@@ -100,12 +101,12 @@ class Numbering:
         start = self._lowest + count(within(self.words, 0, first)) + len(self._own) * (first >= self._own.stop)
         return range(start, start + count(within(self.words, first, last)))
 
-    def renumbered(self, others: Array, folder: str | None) -> Segment:
+    def renumbered(self, edges: Edges, rows: int, folder: str | None) -> Segment:
         counts = np.bitwise_count(self.words["bits"].astype(np.uint64))
-        slots, segment = np.zeros(len(self._bits), np.uint32), Segment.create(folder, 4 * len(others))
+        slots, segment = np.zeros(len(self._bits), np.uint32), Segment.create(folder, 4 * len(edges.others))
         slots[self.words["at"]] = self._lowest + np.cumsum(counts, dtype=np.int64) - counts
         new = np.frombuffer(segment.map(writable=True, whole=folder is None), np.uint32)
-        Kernel(_renumber)(others, len(others), self._own.start, len(self._own), self._bits, slots, new)
+        Kernel(_renumber)(edges, rows, self._own.start, len(self._own), self._bits, slots, new)
         return segment
 
 
@@ -113,4 +114,4 @@ class Mirrors(NamedTuple):
     """For pulling over the edges of one direction."""
 
     wanted: dict[int, Array]  # by each worker that brings them to its node: which of this worker's vertices
-    slots: dict[int, range | Array]  # for each worker whose messages this one brings: where they go
+    slots: dict[int, range]  # for each worker whose messages this one brings: where they go

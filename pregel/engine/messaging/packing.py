@@ -1,4 +1,4 @@
-"""What crosses for a mirror: its message, or on a slow link how that differs from the one before.
+"""What crosses for a mirror: its message if it has one, or on a slow link how that differs from the one before.
 
 Both nodes still have that one. Each eight bytes are XORed with the earlier ones, and the zeros at the top are left out.
 Four bits say how many bytes remain. A number that has settled, or a small integer, then takes little room, and no bit
@@ -15,11 +15,12 @@ from typing import Any
 import numpy as np
 
 from ...compiler.kernels import Kernel
-from ...compiler.primitives import Array, Static, embed, kind, leading_zeros, local, move_bytes, select, word_at
+from ...compiler.primitives import Array, Static, embed, leading_zeros, local, move_bytes, prefetch, select, word_at
 from .sending import BroadcastArray
 
 __native__ = True
 
+AHEAD = 1024  # bytes
 SILENT = 9  # in place of a length: the vertex sent nothing
 MASKS = np.array([*((1 << 8 * length) - 1 for length in range(8)), -1, 0])
 LENGTHS = np.array([*range(9), 0])
@@ -37,9 +38,21 @@ def _gather(width: int, now: BroadcastArray, wanted: Array, count: int, messages
     """Gives how many were sent."""
     sent = 0
     for at in range(count):
-        move_bytes(messages[at * width :], now.messages[wanted[at] * width :], width)
-        flags[at], sent = now.flags[wanted[at]], sent + now.flags[wanted[at]]
+        slot = wanted[at]
+        flag = now.flags[slot]
+        prefetch(now.messages, slot * width + AHEAD)
+        prefetch(messages, sent * width + AHEAD)
+        move_bytes(messages[sent * width :], now.messages[slot * width :], width)
+        flags[at], sent = flag, sent + flag
     return sent
+
+
+def _spread(width: int, vacant: Array, now: BroadcastArray, first: int, count: int, messages: Array) -> None:
+    """To the slots whose flags are set."""
+    taken = 0
+    for slot in range(first, first + count):
+        move_bytes(now.messages[slot * width :], select(now.flags[slot] != 0, messages[taken * width :], vacant), width)
+        taken += now.flags[slot]
 
 
 def _encode(
@@ -66,13 +79,12 @@ def _encode(
 
 
 def _decode(
-    width: int, vacant: Array, now: BroadcastArray, before: BroadcastArray, known: int, places: Any, parcel: Array
+    width: int, vacant: Array, now: BroadcastArray, before: BroadcastArray, known: int, first: int, parcel: Array
 ) -> int:
-    """Into the slots that `places` lists, or those from it on if it is a number. Gives how many."""
+    """Into the slots from `first` on. Gives how many."""
     count, codes = word_at(parcel, 0), parcel[HEADER:]
     words, end = local(0), local((count * ((width + 7) >> 3) + 1) >> 1)
-    for at in range(count):
-        slot = places + at if kind(places) is int else places[at]
+    for slot in range(first, first + count):
 
         def decode(start: int, size: int, slot: int = slot) -> None:
             code = codes[words[0] >> 1] >> ((words[0] & 1) << 2) & 15
@@ -97,14 +109,14 @@ class Packer:
         both = [BroadcastArray(each.messages.view(np.uint8), each.flags) for each in (now, before)]
         self._gather = Kernel(_gather, Static(dtype.itemsize), both[0])
         self._encode = Kernel(_encode, Static(dtype.itemsize), *both)
-        self._into_range, self._into_list = (
-            Kernel(_decode, Static(dtype.itemsize), self._vacant.view(np.uint8), *both) for _ in range(2)
-        )
+        self._spread = Kernel(_spread, Static(dtype.itemsize), self._vacant.view(np.uint8), both[0])
+        self._decode = Kernel(_decode, Static(dtype.itemsize), self._vacant.view(np.uint8), *both)
 
     def copies(self, wanted: Array) -> list[Array]:
-        """A parcel of the messages, and of their flags unless all are set."""
-        messages, flags = (np.empty(len(wanted) * size, np.uint8) for size in (self._vacant.itemsize, 1))
-        return [messages, flags[:0] if self._gather(wanted, len(wanted), messages, flags) == len(wanted) else flags]
+        """A parcel of the messages. Unless all are there, also a bit for each flag, and one that ends them."""
+        messages, flags = np.empty(len(wanted) * self._vacant.itemsize, np.uint8), np.empty(len(wanted) + 1, np.uint8)
+        sent, flags[-1] = self._gather(wanted, len(wanted), messages, flags), 1
+        return [messages[: sent * self._vacant.itemsize], flags[:0] if sent == len(wanted) else np.packbits(flags)]
 
     def differences(self, wanted: Array, known: bool) -> list[Array]:
         parcel = np.empty(HEADER + 9 * self._words * len(wanted) + PADDING, np.uint8)
@@ -113,18 +125,20 @@ class Packer:
         parcel[end : end + PADDING] = 0
         return [parcel[: end + PADDING]]
 
-    def unpack(self, frames: Sequence[Any], places: range | Array, known: bool) -> range | Array:
+    def unpack(self, frames: Sequence[Any], places: range, known: bool) -> range:
         """Into the first of these slots. Gives the rest."""
-        if len(frames) == 2:
-            messages, flags = np.frombuffer(frames[0], self._vacant.dtype), np.frombuffer(frames[1], np.uint8)
-            self._fill(places[: len(messages)], messages, flags if len(flags) else 1)
-            return places[len(messages) :]
-        decode, first = (self._into_range, places.start) if isinstance(places, range) else (self._into_list, places)
-        return places[decode(int(known), first, np.frombuffer(frames[0], np.uint8)) :]
+        data, first = np.frombuffer(frames[0], np.uint8), places.start
+        if len(frames) == 1:
+            return places[self._decode(int(known), first, data) :]
+        if len(bits := np.frombuffer(frames[1], np.uint8)):
+            count = 8 * len(bits) - (int(bits[-1]) & -int(bits[-1])).bit_length()
+            self.slots.flags[first : first + count] = np.unpackbits(bits, count=count)
+            self._spread(first, count, data)
+        else:
+            count = len(messages := data.view(self._vacant.dtype))
+            self.slots.messages[first : first + count], self.slots.flags[first : first + count] = messages, 1
+        return places[count:]
 
-    def vacate(self, places: range | Array) -> None:
-        self._fill(places, self._vacant[0], 0)
-
-    def _fill(self, places: range | Array, messages: Any, flags: Any) -> None:
-        own = slice(places.start, places.stop) if isinstance(places, range) else places
-        self.slots.messages[own], self.slots.flags[own] = messages, flags
+    def vacate(self, places: range) -> None:
+        own = slice(places.start, places.stop)
+        self.slots.messages[own], self.slots.flags[own] = self._vacant[0], 0

@@ -13,7 +13,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from mapreduce.toolkit.cluster import Abandoned, Link, Parcel, Stretch, fetch
+from mapreduce.toolkit.cluster import Abandoned, Link, Parcel, RemoteSegment
 from mapreduce.toolkit.data import Array, Segment
 
 from ...storage.edges import IN, OUT, Edges
@@ -63,6 +63,14 @@ class Relay:
         self._offered: dict[int, tuple[int, int]] = {}  # by way: the last superstep, and up to which vertex
         self._brought: set[tuple[int, int]] = set()  # the superstep and the ways whose slots the mirrors have
 
+    def restart(self) -> None:
+        """For another run, with the same mirrors."""
+        self._is_slow = None
+        self._offered.clear()
+        self._brought.clear()
+        self._link.forget(self._link.next_round)
+        self.take_count()
+
     # Barriers.
 
     def _from_all(self, own: list[Any], other_nodes: bool) -> list[Any]:
@@ -110,18 +118,18 @@ class Relay:
         """The directions that have no mirrors yet, of those that a pull of these ways takes."""
         return sorted({_direction_of(way, self._job.directed) for way in self._packers_of(0, ways)} - {*self._mirrors})
 
-    def open_mirrors(self, way: int, edges: Edges, kept: MutableMapping[Any, Segment]) -> Array | None:
+    def open_mirrors(self, way: int, edges: Edges, kept: MutableMapping[Any, Segment]) -> Array:
         """With all the other workers, given the edges that are pulled over. What is `kept` serves a later run.
 
-        Gives their ends as slots, unless they have been edited.
+        Gives their ends as slots.
         """
         job, link, total, layout = self._job, self._link, len(self._job.ids), tuple(self._buffers.nodes)
         numbering, siblings = Numbering(self.own_range, total), [x for x in self._near if x != job.worker]
-        is_packed, key = edges.ends is None, ("named", way, layout)
+        rows, key = job.partition.last - job.partition.first, ("named", way, layout)
         if key in kept:
             named = np.frombuffer(kept[key].read(0, kept[key].size), WORD)
         else:
-            named = mirrors.named_by(edges, job.partition.last - job.partition.first, self.own_range, total)
+            named = mirrors.named_by(edges, rows, self.own_range, total)
             kept[key] = Segment.create(job.folder)
             kept[key].write(0, named.view(np.uint8))
         numbering.add(named)
@@ -134,15 +142,10 @@ class Relay:
             asking = (Parcel(x, [own.view(np.uint8)]) for x, own in words.items())
             asked = link.exchange(number, WANTED, asking, len(self._leaders))
             wanted = {parcel.worker: mirrors.members(np.frombuffer(parcel.frames[0], WORD)) for parcel in asked}
-        slots = {
-            x: numbering.slots_of(*job.bounds[x : x + 2]) if is_packed else mirrors.members(own)
-            for x, own in words.items()
-        }
+        slots = {x: numbering.slots_of(*job.bounds[x : x + 2]) for x in words}
         self._mirrors[way] = Mirrors(*({x: own for x, own in each.items() if len(own)} for each in (wanted, slots)))
-        if not is_packed:
-            return None
         if (key := ("slots", way, layout)) not in kept:
-            kept[key] = numbering.renumbered(edges.others, job.folder)
+            kept[key] = numbering.renumbered(edges, rows, job.folder)
         return np.frombuffer(kept[key].map(), np.uint32)
 
     def forget_mirrors(self) -> None:
@@ -268,16 +271,13 @@ class Relay:
         payloads.unpack((sender, np.frombuffer(own, np.int64).copy(), data) for sender, (own, data), _ in parcels)
 
     def bring_values(self, parity: int, values: Array) -> None:
-        stretches, places = [], []
+        reads: list[Any] = []
         for sender in self._own_share:
             first, last = self._job.bounds[sender : sender + 2]
             origin = self._buffers.values[self._buffers.nodes[sender]][parity]
-            stretches.append(Stretch(origin, first * values.itemsize, values[first:last].nbytes))
-            places.append(values[first:last].view(np.uint8))
-        for index, piece in fetch(stretches):
-            self._link.bytes_received[self._own_share[index]] += len(piece)
-            places[index][: len(piece)] = piece
-            places[index] = places[index][len(piece) :]
+            reads.append((origin, first * values.itemsize, values[first:last].view(np.uint8).data))
+            self._link.bytes_received[sender] += values[first:last].nbytes
+        RemoteSegment.read_together(reads)
 
     def take_count(self) -> int:
         """The bytes that have come from other nodes since the last call."""
