@@ -18,6 +18,7 @@ import sys
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
@@ -49,6 +50,15 @@ CodeDigest = Callable[[FunctionType], str]
 
 def _hash(text: str) -> str:
     return xxhash.xxh3_64_hexdigest(text.encode())
+
+
+@dataclass
+class InPieces:
+    """Has the digest of the array that these would make."""
+
+    dtype: np.dtype[Any]
+    size: int
+    pieces: Iterable[Any]
 
 
 class Fact(NamedTuple):
@@ -172,7 +182,8 @@ class Walk:
     # Data
 
     def digest(self, obj: Any) -> str:
-        cls, key = type(obj), id(obj)
+        cls: Any = np.ndarray if type(obj) is InPieces else type(obj)
+        key = id(obj)
         if cls in ATOMS:
             return _hash(hex(obj) if cls is int else ascii(obj))
         if isinstance(obj, DEFINITIONS):
@@ -207,6 +218,11 @@ class Walk:
             return list(map(self.digest, obj))
         if cls is dict:
             return self.digest(list(obj)), self.digest(list(obj.values()))
+        if cls is InPieces:
+            whole = xxhash.xxh3_64()
+            for piece in obj.pieces:
+                whole.update(piece.tobytes())
+            return str((obj.dtype.descr, (obj.size,))), whole.hexdigest()
         if isinstance(obj, CodeType):
             return [_bytecode(obj, ())]
         if isinstance(obj, ModuleType):

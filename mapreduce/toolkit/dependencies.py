@@ -3,13 +3,14 @@
 from ..dependencies.bindings import Bindings
 from ..dependencies.ownership import SCRIPTS, by_name, name_of
 from ..dependencies.selective import SelectiveWalk, located_bytecode
-from ..dependencies.walk import ATOMS, Fact, Walk, bytecode, entries, instructions, source_text
+from ..dependencies.walk import ATOMS, Fact, InPieces, Walk, bytecode, entries, instructions, source_text
 
 __all__ = [
     "ATOMS",
     "SCRIPTS",
     "Bindings",
     "Fact",
+    "InPieces",
     "SelectiveWalk",
     "Walk",
     "by_name",

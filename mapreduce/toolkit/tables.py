@@ -12,6 +12,7 @@ from ..operators.conversion import Misfit
 from ..operators.expressions import check_columns, evaluating, filtering, parse
 from ..operators.frames import Frames, gathered
 from ..operators.objects import to_column
+from ..operators.structure import structure_of
 from ..operators.types import TypeClash
 from ..planning.flow import Flow, Task
 from ..planning.lineage import run_plan
@@ -48,6 +49,7 @@ __all__ = [
     "read_objects",
     "report_of",
     "run_plan",
+    "structure_of",
     "to_column",
     "weigh",
 ]

@@ -15,6 +15,7 @@ from .segments import Blob, Segment
 
 Array = NDArray[Any]
 ITEMS_IN_A_PIECE = 1 << 20
+BYTES_WORTH_A_READ = 1 << 14  # fewer are read along with their neighbours, rather than skipped
 
 
 class SharedArray:
@@ -105,6 +106,28 @@ class SharedArray:
         items = np.empty(min(stop, len(self)) - start, self.dtype)
         self.read_into(start, items)
         return items
+
+    def take(self, starts: Array, stops: Array | None = None) -> Array:
+        """The items at some places, or in some ranges, which are in order and apart. It reads little else."""
+        starts = starts.astype(np.int64, copy=False)
+        starts, stops = (starts, starts + 1) if stops is None else (starts[starts < stops], stops[starts < stops])
+        if not len(starts):
+            return np.empty(0, self.dtype)
+        size, found = self.dtype.itemsize, []
+        gap = ITEMS_IN_A_PIECE if self.is_stored else BYTES_WORTH_A_READ // size
+        breaks = (starts[1:] - stops[:-1] > gap) | (np.diff(starts // ITEMS_IN_A_PIECE) > 0)
+        bounds = np.concatenate([[0], np.flatnonzero(breaks) + 1, [len(starts)]])  # of the stretches that are read
+        lows, lengths = starts[bounds[:-1]], stops[bounds[1:] - 1] - starts[bounds[:-1]]
+        for own in np.split(np.arange(len(lows)), np.flatnonzero(np.diff(lengths.cumsum() // ITEMS_IN_A_PIECE)) + 1):
+            ends, wanted = lengths[own].cumsum(), slice(bounds[own[0]], bounds[own[-1] + 1])
+            items, marks = np.empty(ends[-1], self.dtype), np.zeros(ends[-1] + 1, np.int8)
+            buffers = np.split(items.view(np.uint8), size * ends[:-1])
+            self._blob.read_each(list(zip((size * lows[own]).tolist(), buffers, strict=True)))
+            shifts = np.repeat(ends - lengths[own] - lows[own], bounds[own + 1] - bounds[own])
+            marks[starts[wanted] + shifts] = 1
+            marks[stops[wanted] + shifts] -= 1
+            found.append(items[marks.cumsum(dtype=np.int8)[:-1].view(bool)])
+        return np.concatenate(found)
 
     def pieces(self) -> Iterator[Array]:
         return (self.read(at, at + ITEMS_IN_A_PIECE) for at in range(0, len(self), ITEMS_IN_A_PIECE))

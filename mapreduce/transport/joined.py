@@ -5,7 +5,7 @@ from __future__ import annotations
 import bisect
 import itertools
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from typing import Any
@@ -32,6 +32,7 @@ class JoinedBlob(Blob):
 
     def __init__(self, parts: list[Blob]) -> None:
         self.parts, self.size = parts, sum(part.size for part in parts)
+        self.is_stored = parts[0].is_stored
         self.restore: Callable[[], None] | None = None  # on the driver: renews the parts after a node is lost
         self.backup: Blob | None = None  # on the driver, which then reads nothing else
 
@@ -56,25 +57,30 @@ class JoinedBlob(Blob):
         return copy
 
     def read_into(self, offset: int, buffer: Any) -> None:
+        self.read_each([(offset, buffer)])
+
+    def read_each(self, places: Sequence[tuple[int, Any]]) -> None:
         if self.backup:
-            self.backup.read_into(offset, buffer)
+            self.backup.read_each(places)
             return
         try:
-            self._read_parts(offset, memoryview(buffer))
+            self._read_parts(places)
         except Damaged:
             if self.restore is None:
                 raise
             self.restore()
-            self._read_parts(offset, memoryview(buffer))
+            self._read_parts(places)
 
-    def _read_parts(self, offset: int, rest: memoryview) -> None:
+    def _read_parts(self, places: Sequence[tuple[int, Any]]) -> None:
         starts = [0, *itertools.accumulate(part.size for part in self.parts)]
         reads: list[Any] = []
-        while rest:
-            at = bisect.bisect_right(starts, offset) - 1
-            count = min(len(rest), starts[at + 1] - offset)
-            reads.append((self.parts[at], offset - starts[at], rest[:count]))
-            offset, rest = offset + count, rest[count:]
+        for offset, buffer in places:
+            rest = memoryview(buffer)
+            while rest:
+                at = bisect.bisect_right(starts, offset) - 1
+                count = min(len(rest), starts[at + 1] - offset)
+                reads.append((self.parts[at], offset - starts[at], rest[:count]))
+                offset, rest = offset + count, rest[count:]
         if len(afar := [(part.remote, *place) for part, *place in reads if part.remote is not None]) > 1:
             with suppress(Damaged):  # one by one, a lost part may yet be had from a replica
                 afar[0][0].read_together(afar)

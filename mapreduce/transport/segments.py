@@ -14,7 +14,7 @@ import resource
 import tempfile
 import threading
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import Any, Generic, TypeVar
@@ -287,6 +287,11 @@ class Blob:
             self._store.read_into(offset, buffer)
         else:
             memoryview(buffer)[:] = memoryview(self._store)[offset : offset + len(buffer)]
+
+    def read_each(self, places: Sequence[tuple[int, Any]]) -> None:
+        """From each offset into its buffer."""
+        for offset, buffer in places:
+            self.read_into(offset, buffer)
 
     def read(self, offset: int, size: int) -> bytes:
         if isinstance(self._store, Segment):

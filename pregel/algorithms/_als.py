@@ -15,7 +15,7 @@ import numpy as np
 import pregel
 from mapreduce.errors import brief
 
-from ..results.result import named
+from ..results.result import dataset_near, named, pieces_of
 from ._arguments import check_call, execution_of, for_preparing, number, options_for, uses_weights, whole_number
 from ._bfs import bfs
 from ._connected_components import connected_components
@@ -25,17 +25,21 @@ Vector = np.ndarray
 DAMPED, FADING = 10, 0.7  # turns, at most; and what is left of the damping after each
 
 
-@pregel.program(value=int)
-def neighbour_on_own_side(v: pregel.Vertex, messages: Sequence[int], sides: Any) -> None:
-    own = sides[v.index_of(v.id)]
-    v.value = next((v.index_of(edge.target) for edge in v.out_edges if sides[v.index_of(edge.target)] == own), -1)
-    v.vote_to_halt()
+@pregel.program(value=int, combine="min")
+def neighbour_on_own_side(v: pregel.Vertex, messages: Sequence[int]) -> None:
+    """The even side tells its indices, and then the odd one."""
+    if v.superstep == 0:
+        v.value = -1
+    if v.superstep == v["hops"] % 2:
+        v.send_to_neighbors(v.index_of(v.id))
+    elif v.superstep == v["hops"] % 2 + 1 and messages:
+        v.value = messages[0]
+    if v.superstep:
+        v.vote_to_halt()
 
 
 @pregel.program(value=Vector)
-def alternate(
-    v: pregel.Vertex, messages: Sequence[Any], sides: Any, rank: int, iterations: int, regularization: float
-) -> None:
+def alternate(v: pregel.Vertex, messages: Sequence[Any], rank: int, iterations: int, regularization: float) -> None:
     """Messages come in the order of their senders, as the edges do."""
     if v.superstep == 0:
         v.value = np.array([v.random() / rank * bool(v.out_degree) for _ in range(rank)])
@@ -47,22 +51,28 @@ def alternate(
         if v.superstep <= min(iterations, DAMPED):
             penalty = max(penalty, FADING ** (v.superstep - 1) * float((products * np.eye(rank)).sum()) / rank)
         v.value = np.linalg.solve(products + penalty * np.eye(rank), ratings @ theirs)
-    if v.superstep < 2 * iterations and (v.superstep > 0 or sides[v.index_of(v.id)] == 0):
+    if v.superstep < 2 * iterations and (v.superstep > 0 or v["hops"] % 2 == 0):
         v.send_to_neighbors(v.value)
     v.vote_to_halt()
 
 
-def _sides(graph: pregel.Graph, options: pregel.RunOptions) -> Any:
-    firsts = connected_components(graph, **options).to_polars()["component"].unique()
-    sides = bfs(graph, firsts, **options).to_numpy() % 2 if len(firsts) else np.zeros(0, int)
-    others = pregel.run(neighbour_on_own_side, graph, params={"sides": sides}, **options).to_numpy()
-    for at in np.flatnonzero(others >= 0)[:1]:
-        one, other = map(brief, ids_at(graph, np.array([at, others[at]])))
-        raise pregel.InputError(
-            f"als needs edges that join two kinds of vertex, and {one} and {other} are joined though of one kind\n"
-            'If users and items are numbered alike, read the graph with bipartite=("user", "item").'
-        )
-    return sides
+def _with_sides(graph: pregel.Graph, options: pregel.RunOptions) -> pregel.Graph:
+    """With the attribute ``hops``, which is even on one side."""
+    import polars as pl
+
+    execution, components = execution_of(options), dataset_near(connected_components(graph, **options))
+    firsts = components.filter(pl.col("id") == pl.col("component")).to_polars(**execution)["id"]
+    hops = bfs(graph, firsts, **options) if len(firsts) else pl.DataFrame({"id": firsts, "hops": firsts.cast(int)})
+    graph, before = graph.with_attributes(hops, **execution), 0
+    for others in pieces_of(pregel.run(neighbour_on_own_side, graph, **options)):
+        for at in np.flatnonzero(others >= 0)[:1]:
+            one, other = map(brief, ids_at(graph, np.array([before + at, others[at]])))
+            raise pregel.InputError(
+                f"als needs edges that join two kinds of vertex, and {one} and {other} are joined though of one kind\n"
+                'If users and items are numbered alike, read the graph with bipartite=("user", "item").'
+            )
+        before += len(others)
+    return graph
 
 
 def als(
@@ -113,5 +123,5 @@ def als(
     steps = (graph.num_edges + graph.num_vertices * rank / 4) * rank * rank * iterations / 4
     options = options_for(steps, graph, options, "als", "Take a lower rank.")
     ratings = graph.to_undirected("keep", **execution_of(options)) if graph.directed else graph
-    params["sides"] = _sides(ratings, for_preparing(options))
+    ratings = _with_sides(ratings, for_preparing(options))
     return named(pregel.run(alternate, ratings, params=params, **options), "factors", graph=graph)

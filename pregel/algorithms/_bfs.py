@@ -11,7 +11,7 @@ from typing import NamedTuple, Unpack
 
 import pregel
 
-from ..results.result import named, values_of, with_values
+from ..results.result import named, with_routes
 from ._arguments import check_call, flag
 from ._routes import UNREACHED, ids_at, indices_of, is_list, starting_from, trace_routes
 
@@ -69,10 +69,9 @@ def bfs(
             raise pregel.InputError('paths, and a list of sources, need engine="pregel"')
         options["values"] = starting_from(ids_at(graph, indices_of(graph, source, "source")))
         result = pregel.run(trace_routes, graph, **options)
-        found = values_of(result)
         if not paths:
             return named(result, "hops", field="hops", none=UNREACHED, is_score=False)
-        return with_values(result, Route, found["hops"], found["via"], missing=[found["hops"] < 0, found["hops"] < 1])
+        return with_routes(result, Route)
     if engine != "pregel":
         from ._jobs import spreading
 

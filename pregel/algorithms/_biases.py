@@ -30,4 +30,4 @@ def restarts(graph: PartitionedGraph, personalization: Any) -> Any:
     if not shares.any():
         raise pregel.InputError(f"personalization: {'its shares sum to zero' if len(shares) else 'it names no vertex'}")
     shares = shares / shares.max()
-    return pl.DataFrame({"id": graph.ids.series().gather(positions), "restart": shares / shares.sum()})
+    return pl.DataFrame({"id": graph.ids.among(positions).series(), "restart": shares / shares.sum()})

@@ -39,14 +39,14 @@ class Chain:
         return execution_of(self._options | self._here)
 
     def run(self, program: pregel.Program, graph: pregel.Graph, values: Any = None, **params: Any) -> pregel.Result:
-        self._count += 1
         options: Any = (
             self._options | self._here | {"values": values} | ({} if graph in self._watched else {"watch": ()})
         )
         if isinstance(folder := options.get("checkpoint"), str | os.PathLike):
-            options["checkpoint"] = locate(folder) / f"run-{self._count:04d}"
+            options["checkpoint"] = locate(folder) / f"run-{self._count + 1:04d}"
         result = pregel.run(program, graph, params=params, **options)
         self._summary.add(result)
+        self._count += 1
         return result
 
     def finish(self, last: pregel.Result, graph: pregel.Graph | None = None) -> pregel.Result:

@@ -9,6 +9,7 @@ with HyperBall", 2013.
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple, Unpack
 
 import numpy as np
@@ -16,7 +17,8 @@ from numpy.typing import NDArray
 
 import pregel
 
-from ..results.result import named, with_values
+from ..model.blobs import Blobs
+from ..results.result import mapped, named
 from ._arguments import check_call, flag, options_for, uses_weights
 from ._searches import deal, nearest_first, own_sources, steps_of_search
 
@@ -76,6 +78,10 @@ def hyperball(v: pregel.Vertex, messages: Sequence[NDArray[np.uint8]]) -> None:
         size = max(size_of(sketch), v.value.size)
         v.value = Ball(v.value.harmonic + (size - v.value.size) / v.superstep, size, sketch)
     v.send_to_neighbors(sketch)
+
+
+def _first_fields(balls: Blobs) -> Any:
+    return balls.words[balls.starts + 1].view(float)
 
 
 def _exactly(name: str, graph: pregel.Graph, weighted: Any, options: Any) -> pregel.Result:
@@ -152,4 +158,4 @@ def harmonic(
     if flag("weighted", weighted):
         raise pregel.InputError("approximate harmonic counts hops, so it cannot be weighted")
     result = pregel.run(hyperball, graph, **options)
-    return with_values(result, "harmonic", result.to_polars()["harmonic"].to_numpy())
+    return mapped(result, "harmonic", partial(_first_fields))

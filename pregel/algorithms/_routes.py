@@ -4,6 +4,7 @@ The way back comes from a breadth-first search over the edges that lie on shorte
 it has the fewest hops, and a cycle of no length cannot trap it.
 """
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -37,6 +38,29 @@ def trace_routes(v: pregel.Vertex, messages: Sequence[pregel.Id], distances: Any
     for edge in v.out_edges:
         if distances[v.index_of(v.id)] + edge.weight <= distances[v.index_of(edge.target)] < np.inf:
             v.send(edge.target, v.id)
+
+
+class Way(NamedTuple):
+    distance: float
+    hops: int
+    via: int  # an index
+
+
+@pregel.program(value=Way, message=Way)
+def offer_routes(v: pregel.Vertex, messages: Sequence[Way]) -> None:
+    """As `trace_routes`, but a vertex knows only its own distance. So it hears of every edge, and chooses."""
+    v.vote_to_halt()
+    distance, hops, _ = v.value
+    if hops != (UNREACHED if v.superstep else 0):
+        return
+    via = v.num_vertices if v.superstep else v.index_of(v.id)
+    for offer in messages:
+        if offer.distance <= distance < math.inf:
+            via = min(via, offer.via)
+    if via < v.num_vertices:
+        v.value = Way(distance, v.superstep, via)
+        for edge in v.out_edges:
+            v.send(edge.target, Way(distance + edge.weight, 0, v.index_of(v.id)))
 
 
 def is_list(source: Any) -> bool:

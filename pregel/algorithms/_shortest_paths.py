@@ -14,16 +14,19 @@ Malewicz and others, "Pregel: A System for Large-Scale Graph Processing", SIGMOD
 import math
 from collections.abc import Sequence
 from functools import partial
-from typing import NamedTuple, Unpack
+from typing import Any, NamedTuple, Unpack
+
+import numpy as np
 
 import pregel
 
-from ..results.result import named, values_of, with_values
+from ..graph.public import data_of
+from ..results.result import dataset_near, named, values_of, with_routes
 from . import _earlier
 from ._arguments import check_call, flag
 from ._chain import Chain
 from ._methods import first_that_resumes
-from ._routes import ids_at, indices_of, is_list, starting_from, trace_routes
+from ._routes import UNREACHED, ids_at, indices_of, is_list, offer_routes, starting_from, trace_routes
 
 
 class Route(NamedTuple):
@@ -86,6 +89,24 @@ def refuse_cycles(step: pregel.Step) -> None:
         raise NegativeCycle(f"a negative cycle can be reached from {source}, so no path is the shortest")
 
 
+def _traced(chain: Chain, found: pregel.Result, sources: Any) -> pregel.Result:
+    graph, distances = found.graph, found.to_numpy()
+    roots = ids_at(graph, sources[distances[sources] == 0])  # another source may lead to one by a negative path
+    result = chain.finish(chain.run(trace_routes, graph, starting_from(roots), distances=distances))
+    routes = np.empty(len(distances), [("distance", float), ("hops", int), ("via", np.uint32)])
+    routes["distance"], routes[["hops", "via"]] = distances, values_of(result)
+    return with_routes(result, Route, routes)
+
+
+def _offered(chain: Chain, found: pregel.Result, sources: Any) -> pregel.Result:
+    import polars as pl
+
+    is_root = pl.col("id").is_in(ids_at(found.graph, sources)) & (pl.col("value") == 0)
+    hops, via = is_root.cast(pl.Int64) + UNREACHED, pl.lit(0, pl.Int64)
+    ways = dataset_near(found).select("id", distance="value", hops=hops, via=via)
+    return with_routes(chain.finish(chain.run(offer_routes, found.graph, ways)), Route)
+
+
 def shortest_paths(
     graph: pregel.Graph,
     source: pregel.Id | Sequence[pregel.Id],
@@ -126,11 +147,9 @@ def shortest_paths(
     )
     if flag("paths", paths):
         chain = Chain("shortest_paths with paths", graph, options)
-        distances = chain.run(search, graph, dict.fromkeys(ids_at(graph, sources), 1.0)).to_numpy()
-        roots = ids_at(graph, sources[distances[sources] == 0])  # another source may lead to one by a negative path
-        result = chain.finish(chain.run(trace_routes, graph, starting_from(roots), distances=distances))
-        found = values_of(result)
-        return with_values(result, Route, distances, found["via"], missing=[False, found["hops"] < 1])
+        given = chain, chain.run(search, graph, dict.fromkeys(ids_at(graph, sources), 1.0)), sources
+        methods = {trace_routes: partial(_traced, *given), offer_routes: partial(_offered, *given)}
+        return first_that_resumes(dict(reversed(methods.items())) if data_of(graph).ids.stay_on_nodes else methods)
     if is_list(source):
         check_call("shortest_paths", graph, options)
         params, options["values"] = {}, dict.fromkeys(ids_at(graph, sources), 1.0)

@@ -23,8 +23,8 @@ import numpy as np
 import pregel
 
 from ..graph.public import data_of
-from ..results.result import values_of, with_values
-from ._arguments import check_call
+from ..results.result import dataset_near, values_of, with_values
+from ._arguments import check_call, for_preparing
 from ._methods import first_that_resumes, suits_one_vertex
 
 START, FORWARD, TURN, BACKWARD, REST, END = range(6)
@@ -121,6 +121,23 @@ class Colouring(NamedTuple):
 
 @pregel.program(value=Colouring, message=int, combine="min", aggregators={"left": "sum"})
 def colour(v: pregel.Vertex, messages: Sequence[int], phase: int = START) -> None:
+    paint(v, messages, phase)
+
+
+@pregel.program(value=Colouring, message=int, combine="min", aggregators={"left": "sum"})
+def colour_by_lot(v: pregel.Vertex, messages: Sequence[int], phase: int = START) -> None:
+    """Each vertex draws its own rank, so no process need hold them all. The lower half of it is the index."""
+    if v.superstep == 0:
+        v.value = Colouring(int(v.random() * 2**31) * JOINED + v.index_of(v.id), 0, False)
+    paint(v, messages, phase)
+
+
+@pregel.program(value=int)
+def keep(v: pregel.Vertex, messages: Sequence[int]) -> None:
+    v.vote_to_halt()
+
+
+def paint(v: pregel.Vertex, messages: Sequence[int], phase: int) -> None:
     v.vote_to_halt()
     rank, own, done = v.value
     if done:
@@ -142,6 +159,7 @@ def colour(v: pregel.Vertex, messages: Sequence[int], phase: int = START) -> Non
 
 
 @colour.master
+@colour_by_lot.master
 def next_phase(step: pregel.Step) -> None:
     phase = step.params["phase"]
     if phase == START and not step.aggregated["left"]:
@@ -175,8 +193,20 @@ def strongly_connected_components(graph: pregel.Graph, **options: Unpack[pregel.
     {1: 1, 2: 2, 3: 2}
     """
     check_call("strongly_connected_components", graph, options)
-    methods = {search: partial(_by_search, graph, options), colour: partial(_by_colouring, graph, options)}
-    return first_that_resumes(methods if suits_one_vertex(graph, options) else dict(reversed(methods.items())))
+    methods = {search: _by_search, colour: _by_colouring, colour_by_lot: _by_lot}
+    is_spread = data_of(graph).ids.stay_on_nodes and options.get("max_supersteps") is None
+    first = search if suits_one_vertex(graph, options) else colour_by_lot if is_spread else colour
+    return first_that_resumes({each: partial(methods[each], graph, options) for each in (first, *methods)})
+
+
+def _by_lot(graph: pregel.Graph, options: pregel.RunOptions) -> pregel.Result:
+    import polars as pl
+
+    table = dataset_near(result := pregel.run(colour_by_lot, graph, **options))
+    smallest = table.group_by("colour").agg(smallest=(pl.col("rank") % JOINED).min())
+    labels = table.select("id", "colour").join(smallest, on="colour").select("id", "smallest")
+    placed = pregel.run(keep, graph, **for_preparing(options) | {"values": labels})
+    return with_values(result, "component", placed, kind=pregel.Id)
 
 
 def _by_search(graph: pregel.Graph, options: pregel.RunOptions) -> pregel.Result:

@@ -10,7 +10,6 @@ from typing import Any
 from mapreduce.errors import InputError, brief, is_own
 from mapreduce.toolkit.running import Execution
 
-from ..model.blobs import Blobs
 from ..model.program import Program
 from ..model.rich_schema import AnySchema, RichSchema
 from ..storage.partitioned_graph import PartitionedGraph
@@ -57,8 +56,6 @@ class Identity:
         code.add("its types", list(map(_classes, schemas)))
         aggregators: list[Any] = list(definition.aggregators.items())
         aggregators += [(name, each.operation, _declared(each.schema)) for name, each in typed.items()]
-        if starting and isinstance(starting[1], Blobs):
-            starting = starting[0], *starting[1].arrays()
         self.facts: dict[str, Any] = {
             "name": definition.name,
             "compute": code.add(definition.name, definition.compute),

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import starmap
 from typing import Any, NamedTuple
 
 from mapreduce.toolkit.data import Array, Segment, SharedArray, Shipped
@@ -104,7 +105,7 @@ class Assignment:
     buffers: MessageBuffers | None  # None in the driver's own process, where the worker makes its own
     folder: str | None  # for what is too large for memory
     seed: int
-    starting: Any  # None, or positions in the partition and their values
+    starting: Any  # None, or positions in the partition and their values; or `PlacedValues`, until a worker has it
     removed: Array  # positions in the partition
     watched: Array  # the same
     neighbors: tuple[Adjacency, ...] = ()  # of the whole graph, by direction
@@ -127,6 +128,21 @@ class Assignment:
 
     def own_vertex_codes(self) -> list[Array]:
         return [column.codes.read(self.partition.first, self.partition.last) for column in self.vertex_attributes]
+
+    def with_own_texts(self) -> Assignment:
+        """Of an attribute with many, only those of its own vertices and edges."""
+        part = self.partition
+        sides = [part.outward, part.inward][: 1 + self.directed]
+
+        def of_edges(at: int, attribute: Attribute) -> Attribute:
+            return attribute.for_codes(piece for side in sides for piece in side.columns[at].pieces())
+
+        def of_vertices(column: Column) -> Column:
+            codes = map(column.codes.read, [part.first], [part.last])  # only if they are needed
+            return Column(column.attribute.for_codes(codes), column.codes)
+
+        edges = self.edge_attributes if self.whole else tuple(starmap(of_edges, enumerate(self.edge_attributes)))
+        return replace(self, edge_attributes=edges, vertex_attributes=tuple(map(of_vertices, self.vertex_attributes)))
 
     def open_neighbors(self) -> tuple[Edges, ...]:
         for lists in self.neighbors:

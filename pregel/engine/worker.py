@@ -26,6 +26,7 @@ from .compiled.mode import CompiledMode, describe_fault
 from .edge_requests import NO_EDITS, Extent, Routed, SharedEdits
 from .editing import Edited, EditedEdges
 from .messaging.superstep import BYTES, DUE, HAS_MERGES, HAS_REQUESTS, NANOSECONDS, ROWS, SUPERSTEP
+from .placed_values import PlacedValues, own_values
 from .protocol import Assignment, DueEdits, Ending, Located, Outcome, Parameters, VertexChange
 from .python.mode import PythonMode, at_vertex
 
@@ -52,6 +53,9 @@ class Worker:
     def assign(self, job: Assignment) -> None:
         if job.buffers and (homes := job.buffers.ids[job.buffers.nodes[job.worker]]):
             job = replace(job, ids=job.ids.paged(homes), link=self._job.link, crossed=self._job.crossed)
+            job = job.with_own_texts()
+        if isinstance(job.starting, PlacedValues):
+            job = replace(job, starting=own_values(job.starting, job.partition, job.program.get().value))
         self._job = job
         job.partition.verify()
         self._mode: CompiledMode | PythonMode | None = None

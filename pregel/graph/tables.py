@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -20,10 +20,12 @@ from ..storage.partitions import Partition, arcs, holding
 ROWS_IN_A_TASK, ROWS_IN_A_BATCH = 1 << 21, 1 << 18
 
 
-def edge_frame(names: pl.Series, attributes: Sequence[Attribute], edges: Sequence[Array]) -> pl.DataFrame:
+def edge_frame(
+    names: Callable[[Array], pl.Series], attributes: Sequence[Attribute], edges: Sequence[Array]
+) -> pl.DataFrame:
     """From what `arcs` gives."""
     sources, targets, weights, *codes = edges
-    ends = names.gather(sources).rename("source"), names.gather(targets).rename("target")
+    ends = names(sources).rename("source"), names(targets).rename("target")
     return pl.DataFrame([*ends, pl.Series("weight", weights), *map(Attribute.series, attributes, codes)])
 
 
@@ -36,7 +38,9 @@ def vertex_frame(ids: Ids, columns: Sequence[Column], start: int = 0, stop: int 
 
 def no_edges(graph: PartitionedGraph) -> pl.DataFrame:
     nothing = [np.empty(0, each) for each in (int, int, float, *(a.dtype for a in graph.edge_attributes))]
-    return edge_frame(pl.Series(dtype=pl.String if graph.ids.is_text else pl.Int64), graph.edge_attributes, nothing)
+    return edge_frame(
+        pl.Series(dtype=pl.String if graph.ids.is_text else pl.Int64).gather, graph.edge_attributes, nothing
+    )
 
 
 def _read_edges(
@@ -50,7 +54,7 @@ def _read_edges(
         ids, batches = ids.among(met), ([*map(met.searchsorted, edges[:2]), *edges[2:]] for edges in batches)
     names = ids.series()
     for edges in batches:
-        frame = edge_frame(names, attributes, edges)
+        frame = edge_frame(names.gather, attributes, edges)
         running.metrics.rows_in += len(frame)
         yield frame
 

@@ -157,7 +157,7 @@ def _spell_edges(
         names = ids.series()
         for at in range(0, len(part.outward.others), ROWS_IN_A_BATCH):
             edges = arcs([part], at, at + ROWS_IN_A_BATCH, True)
-            frame = edge_frame(names, attributes, edges).with_columns(
+            frame = edge_frame(names.gather, attributes, edges).with_columns(
                 pl.Series("\0", before + at + np.arange(len(edges[0])))
             )
             yield frame if directed else frame.filter(edges[0] <= edges[1])

@@ -15,6 +15,7 @@ from .build.batches import EdgeBatch, Policy, batch_of
 from .build.building import build_graph, restorable
 from .build.sides import SIDE
 from .build.vertex_columns import vertex_columns
+from .placing import is_dataset, on_its_nodes
 from .tables.checks import Values
 from .tables.column_names import Choices
 from .tables.columns import attribute_columns, edge_columns, id_column, weight_column
@@ -42,17 +43,13 @@ def from_edges(
     vertices = repeatable(vertices)
     if vertices is None:
         choices.vertex_attributes.choose("with no vertices=", [SIDE] * bool(policy.sides))
-    if _is_dataset(edges):
+    if is_dataset(edges):
         from mapreduce.toolkit.tables import plan_of
 
         return _from_dataset(plan_of(edges), vertices, choices, policy, options)
     ends, attributes = edge_columns(edges, "edges", choices)
     columns = checked_columns(list(ends.values()), attributes, "edges", choices)
     return from_columns(columns, vertices, choices, policy, options)
-
-
-def _is_dataset(table: Any) -> bool:
-    return type(table).__module__ == "mapreduce.dataset"
 
 
 def from_columns(
@@ -169,10 +166,15 @@ def attributes_from(table: Any, graph: PartitionedGraph, options: Mapping[str, A
             raise InputError(f"{what}: the table needs a column of ids, and then at least one attribute")
         return vertex_columns(Wanted("vertex", names).finished(what, rows), graph.ids, what, execution)
 
-    if not _is_dataset(table):
+    def from_dataset(planner: Planner) -> tuple[Column, ...]:
+        make = partial(rows_of_table, what=what, wanted=wanted)
+        return placed(_run(planner, lambda *_: make), planner.job.execution)
+
+    if columns := on_its_nodes(table, graph, options, from_dataset):
+        return columns
+    if not is_dataset(table):
         rows = rows_of_table(table.to_polars() if hasattr(table, "to_polars") else table, what, wanted)
         return recomputing(lambda: placed([rows], graph.execution(options, 0)))
     from mapreduce.toolkit.tables import plan_of, run_plan
 
-    make = partial(rows_of_table, what=what, wanted=wanted)
-    return run_plan(plan_of(table), options, lambda own: placed(_run(own, lambda *_: make), own.job.execution))
+    return run_plan(plan_of(table), options, from_dataset)

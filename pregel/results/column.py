@@ -42,10 +42,9 @@ class Column:
     held: Any  # the values, or `OnNodes`
     schema: AnySchema | None
     name: str = "value"
-    nulls: Array | None = None  # where the value is None; for records, with their fields
     named_ids: Ids | None = None  # that the values refer to, if these are not of all the vertices
     is_score: bool = True  # so a preview of numbers shows the largest
-    none: Any = None  # instead of `nulls`: the value that stands for None
+    none: Any = None  # the value that stands for None; for records, a function that tells which fields of each are
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update({"held": state.get("values")} | state)  # which one in a checkpoint of the first release lacks
@@ -56,7 +55,13 @@ class Column:
 
     @cached_property
     def missing(self) -> Array | None:
-        return self.nulls if self.none is None else self.values == self.none
+        if callable(self.none):
+            return self.none(self.values)
+        return None if self.none is None else self.values == self.none
+
+    def row(self, position: int) -> Any:
+        """One value of a fixed size."""
+        return self.held.read(position, position + 1)[0] if isinstance(self.held, OnNodes) else self.held[position]
 
     def field(self, field: str, name: str) -> Column:
         """One field of a record, under a name of its own."""
@@ -82,7 +87,7 @@ class Column:
             return self.values[positions]
         named = ids if self.named_ids is None else self.named_ids.to_list
         objects = self.schema.to_objects(self.values[positions], named)
-        for field in (self.missing.dtype.names or [None]) if self.missing is not None else ():
+        for field in (self.schema.dtype.names or [None]) if self.missing is not None else ():
             for at in np.flatnonzero(self._missing(field)[positions]).tolist():
                 objects[at] = None if field is None else objects[at]._replace(**{field: None})
         return objects
@@ -96,7 +101,7 @@ class Column:
             parts = (self.part(ids, *piece) for piece in self.held.pieces())
             best = (pair for column, own in parts for pair in column.top(own, k, by))
             return self._largest(best, k, by if not self.schema or hasattr(self.schema.cls, "_fields") else None)
-        fields = self.values.dtype.names or () if isinstance(self.schema, Schema) else None
+        fields = self.schema.dtype.names or () if isinstance(self.schema, Schema) else None
         if isinstance(self.schema, RichSchema):
             if by is not None and by not in (names := getattr(self.schema.cls, "_fields", [self.name])):
                 raise InputError(unknown("field", by, names))
@@ -120,7 +125,7 @@ class Column:
     def _largest(self, pairs: Iterable[tuple[Any, Any]], k: int, by: str | None) -> list[tuple[Any, Any]]:
         def rank(pair: tuple[Any, Any]) -> tuple[bool, Any]:
             key = getattr(pair[1], by) if by else pair[1]
-            if self.nulls is not None:  # a record, whose first field decides
+            if callable(self.none) and not by:  # a record, whose first field decides
                 key = key[0]
             return bool(key is not None and key == key), key if key is not None else 0
 

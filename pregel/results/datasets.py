@@ -66,6 +66,12 @@ def dataset_of(column: Column, graph: PartitionedGraph) -> Dataset:
     return _dataset(*backup, graph, None) if backup else _dataset(column, graph.ids, graph, graph.cluster)
 
 
+def dataset_on_nodes(column: Column, graph: PartitionedGraph) -> Dataset | None:
+    """For a job that runs there. None if the values make no one kind of column."""
+    types = _types(column, graph.ids)
+    return None if types is None else _typed_dataset(column, graph.ids, graph, graph.cluster, types)
+
+
 def write_parts(column: Column, graph: PartitionedGraph, path: PathLike) -> None:
     """By the nodes, if they still have the result and can see the place."""
     if _backup(column, graph) and not any_lost((column.held.array, graph.ids.arrays(), column.named_ids)):
@@ -76,22 +82,29 @@ def write_parts(column: Column, graph: PartitionedGraph, path: PathLike) -> None
 
 
 def _dataset(column: Column, ids: Ids, graph: PartitionedGraph, cluster: str | None) -> Dataset:
-    held: OnNodes = column.held
-    column = replace(column)  # without any values that the driver has fetched
     if (types := _types(column, ids)) is None:
-        return mapreduce.from_items(column.to_storable(ids))
+        return mapreduce.from_items(replace(column).to_storable(ids))
+    return _typed_dataset(column, ids, graph, cluster, types)
+
+
+def _typed_dataset(column: Column, ids: Ids, graph: PartitionedGraph, cluster: str | None, types: pl.Schema) -> Dataset:
+    held: OnNodes = column.held
     empty = pl.DataFrame(schema=types)
     own = replace(column, schema=None), Shipped(column.schema, "the type of the values")  # which has the user's classes
     tasks = [Task(partial(_read, *own, ids, empty.schema, *piece)) for piece in held.pieces()]
 
     def restore() -> None:
+        for array in (held.array, *(column.named_ids.arrays() if column.named_ids else ())):
+            if (backup := array.backup) is not None and any_lost(array):
+                array.renew(backup)
         held.check()
         graph.restore()
 
     def digest() -> str:
         arrays = held.array, *(column.named_ids.arrays() if column.named_ids else ())
         pieces = [xxhash.xxh3_128_hexdigest(piece.tobytes()) for array in arrays for piece in array.pieces()]
-        return str((pieces, held.field, held.change and held.change.args, empty.schema, column.none, graph.digest()))
+        none = getattr(column.none, "__name__", column.none)
+        return str((pieces, held.field, held.change and held.change.args, empty.schema, none, graph.digest()))
 
     flow = Flow(tasks, 8 * len(held) + held.nbytes, "a run's result", True, empty, repeatable=True)
     return Dataset(Ready(flow, tuple(graph.inputs), None, cluster, restore if cluster else None, digest))

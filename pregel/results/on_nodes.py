@@ -49,8 +49,11 @@ class OnNodes:
         return list(itertools.pairwise([*range(0, len(self), rows), len(self)]))
 
     def read(self, first: int, last: int) -> Any:
-        values = self.change(self._items(first, last)) if self.change else self._items(first, last)
+        values = self.change(self._values(first, last)) if self.change else self._values(first, last)
         return values if self.field is None else values[self.field]
+
+    def _values(self, first: int, last: int) -> Any:
+        return self._items(first, last)
 
     def _items(self, first: int, last: int) -> Array:
         if self.array.backup is None:
@@ -74,7 +77,7 @@ class BlobsOnNodes(OnNodes):
     def __len__(self) -> int:
         return self.bounds[-1]
 
-    def read(self, first: int, last: int) -> Blobs:
+    def _values(self, first: int, last: int) -> Blobs:
         words, lengths = [np.empty(0, np.int64)], [np.empty(0, np.int64)]
         for (low, high), place in zip(itertools.pairwise(self.bounds), self.places, strict=False):
             start, stop = max(first, low) - low, min(last, high) - low
@@ -103,7 +106,7 @@ class ObjectsOnNodes(OnNodes):
     def pieces(self) -> list[tuple[int, int]]:
         return list(itertools.pairwise([*range(0, len(self), OBJECTS_IN_A_PIECE), len(self)]))
 
-    def read(self, first: int, last: int) -> list[Any]:
+    def _values(self, first: int, last: int) -> list[Any]:
         low, high = bisect.bisect_right(self.rows, first) - 1, bisect.bisect_left(self.rows, min(last, len(self)))
         data = self._items(self.places[low], self.places[high])
         batches = np.split(data, np.subtract(self.places[low + 1 : high + 1], self.places[low]).tolist())[:-1]

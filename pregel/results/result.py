@@ -164,15 +164,15 @@ class Result:
         >>> pregel.algorithms.bfs(pregel.Graph.from_edges([(1, 2), (2, 3)]), source=1, paths=True).path(3)
         [1, 2, 3]
         """
-        routes, missing, ids = self._column.values, self._column.missing, self._data.ids
-        if missing is None or "via" not in (missing.dtype.names or ()):
+        column, ids = self._column, self._data.ids
+        if not callable(column.none):
             raise InputError("this result has no paths: use bfs or shortest_paths, with paths=True")
         if isinstance(target, bool) or (at := ids.find(target)) is None:
             raise InputError(f"the target, {brief(target)}, is not a vertex of the graph")
         places = [at]
-        while not missing["via"][places[-1]]:
-            places.append(int(routes["via"][places[-1]]))
-        return [ids[place] for place in reversed(places)] if routes[places[-1]][0] == 0 else None
+        while (route := column.row(places[-1]))["hops"] > 0:
+            places.append(int(route["via"]))
+        return [ids[place] for place in reversed(places)] if route["hops"] == 0 else None
 
     def to_polars(self) -> pl.DataFrame:
         """A table in id order: ``id``, and then the value or a record's fields.
@@ -196,11 +196,20 @@ class Result:
         >>> result.to_dataset().collect()
         [{'id': 1, 'hops': 0}, {'id': 2, 'hops': 1}]
         """
-        if isinstance(self._column.held, OnNodes):
+        if self._is_on_nodes:
             from .datasets import dataset_of
 
             return dataset_of(self._column, self._data)
         return mapreduce.from_items(table_of(self))
+
+    @property
+    def _is_on_nodes(self) -> bool:
+        return isinstance(self._column.held, OnNodes)
+
+    def _on_nodes(self) -> mapreduce.Dataset | None:
+        from .datasets import dataset_on_nodes
+
+        return dataset_on_nodes(self._column, self._data)
 
     def to_numpy(self) -> np.ndarray[Any, Any]:
         """The values in id order. Arrays of one length give a matrix, with a row for each vertex.
@@ -316,7 +325,7 @@ def write_result(result: Result, path: PathLike, inputs: Sequence[str]) -> None:
 
     if not check_output(path, inputs):
         write_table(table_of(result), path, inputs)
-    elif isinstance(result._column.held, OnNodes):
+    elif result._is_on_nodes:
         from .datasets import write_parts
 
         write_parts(result._column, result._data, path)
@@ -355,15 +364,29 @@ def _changed(result: Result, column: Column, graph: Graph | None = None) -> Resu
     return changed
 
 
-def with_values(result: Result, name: Any, *arrays: Any, kind: Any = float, missing: Sequence[Any] = ()) -> Result:
-    """With a column of this `kind` under a name; or with a record's fields, and where each is `missing`."""
-    if isinstance(name, str):
-        return _changed(result, Column(np.asarray(arrays[0], Schema(kind).dtype), Schema(kind), name))
-    schema = Schema(name, tuple(name.__annotations__.values()))
-    values, nulls = np.empty(len(arrays[0]), schema.dtype), np.empty(len(arrays[0]), [(f, bool) for f in name._fields])
-    for at, field in enumerate(name._fields):
-        values[field], nulls[field] = arrays[at], missing[at] if missing else False
-    return _changed(result, Column(values, schema, nulls=nulls if missing else None))
+def with_values(result: Result, name: str, values: Any, kind: Any = float) -> Result:
+    """With a column of this `kind`, from an array, or from another result of numbers on the same vertices."""
+    held = values._column.held if isinstance(values, Result) else values
+    convert = partial(np.asarray, dtype=Schema(kind).dtype)
+    held = replace(held, change=convert) if isinstance(held, OnNodes) else convert(held)
+    return _changed(result, Column(held, Schema(kind), name))
+
+
+def _no_routes(routes: Array) -> Array:
+    missing = np.zeros(len(routes), [(name, bool) for name in routes.dtype.names or ()])
+    missing["hops"], missing["via"] = routes["hops"] < 0, routes["hops"] < 1
+    return missing
+
+
+def with_routes(result: Result, shown: Any, routes: Array | None = None) -> Result:
+    """For `Result.path`. They have ``hops`` and ``via``, and the fields of a record that is `shown`."""
+    schema = Schema(shown, tuple(shown.__annotations__.values()))
+    return _changed(result, Column(result._column.held if routes is None else routes, schema, none=_no_routes))
+
+
+def dataset_near(result: Result) -> mapreduce.Dataset:
+    """As `Result.to_dataset`, but one that lies on the nodes is read there."""
+    return dataset if result._is_on_nodes and (dataset := result._on_nodes()) is not None else result.to_dataset()
 
 
 class Summary:
@@ -399,7 +422,7 @@ def named(
 ) -> Result:
     """With its column, or one `field` of it, under a name. `none` is the value that stands for None."""
     column = result._column if field is None else result._column.field(field, name)
-    return _changed(result, Column(column.held, column.schema, name, None, column.named_ids, is_score, none), graph)
+    return _changed(result, Column(column.held, column.schema, name, column.named_ids, is_score, none), graph)
 
 
 def table_of(result: Result) -> pl.DataFrame:

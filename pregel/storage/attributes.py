@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import dataclasses
 import datetime
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -17,7 +18,7 @@ import numpy as np
 from mapreduce.toolkit.data import Array, SharedArray
 
 from ..compiler.runtime.times import EPOCH
-from .ids import Ids
+from .ids import Ids, distinct_in
 
 if TYPE_CHECKING:
     import polars as pl
@@ -40,13 +41,14 @@ class Attribute:
     has_nulls: bool = True
     zone: str | None = None
     texts: Ids | None = None
+    known: Array | None = None  # in a worker: the codes whose texts it has, unless it has all
 
     @cached_property
     def null(self) -> int:
         return int(np.iinfo(self.dtype).min)
 
     def facts(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self) if field.name != "texts"}
+        return {name: getattr(self, name) for name in ("name", "kind", "dtype", "has_nulls", "zone")}
 
     def series(self, codes: Array) -> pl.Series:
         import polars as pl
@@ -54,6 +56,10 @@ class Attribute:
         nulls = np.flatnonzero(codes == self.null)
         wide = turned(codes.astype(np.int64)).view(float) if self.kind == "float" else codes.astype(np.int64)
         values = pl.Series(self.name, wide).scatter(nulls, None) if len(nulls) else pl.Series(self.name, wide)
+        if self.texts is not None and self.texts.is_joined:
+            known = distinct_in([codes[codes >= 0]])
+            places = pl.Series(self.name, known.searchsorted(codes)).scatter(nulls, None)
+            return self.texts.among(known).series().gather(places).rename(self.name)
         if self.texts is not None:
             return self._dictionary.gather(values).rename(self.name)
         if self.kind.startswith("datetime"):
@@ -80,14 +86,21 @@ class Attribute:
 
     def _object(self, x: Any) -> Any:
         if self.texts is not None:
-            return self.texts[x]
+            return self.texts[x if self.known is None else self.known.searchsorted(x)]
         if self.kind.startswith("datetime"):
             moment = EPOCH + datetime.timedelta(microseconds=x if self.kind == "datetime" else x // 1000)
             return moment.replace(tzinfo=datetime.UTC) if self.zone else moment
         return EPOCH.date() + datetime.timedelta(x) if self.kind == "date" else bool(x) if self.kind == "bool" else x
 
-    def local_copy(self) -> Attribute:
-        return dataclasses.replace(self, texts=self.texts.local_copy()) if self.texts else self
+    def for_the_driver(self, scratch: str) -> Attribute:
+        return self if self.texts is None else dataclasses.replace(self, texts=self.texts.for_the_driver(scratch))
+
+    def for_codes(self, pieces: Iterable[Array]) -> Attribute:
+        """If its texts lie on the nodes, with only those that these codes name."""
+        if self.texts is None or not self.texts.is_joined:
+            return self
+        known = distinct_in(codes[codes >= 0] for codes in pieces)
+        return dataclasses.replace(self, texts=self.texts.among(known), known=known)
 
 
 @dataclass(frozen=True)
@@ -104,6 +117,3 @@ class Column:
             dataclasses.replace(attribute, has_nulls=has_nulls),
             SharedArray.of(codes.astype(attribute.dtype, copy=False)),
         )
-
-    def local_copy(self) -> Column:
-        return Column(self.attribute.local_copy(), self.codes.local_copy())

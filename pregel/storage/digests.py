@@ -45,7 +45,8 @@ def with_attributes(digest: str, of_edges: Sequence[Attribute], of_vertices: Seq
     for attribute in (*of_edges, *(column.attribute for column in of_vertices)):
         whole.update(repr(attribute.facts()).encode())
         for array in attribute.texts.arrays() if attribute.texts is not None else ():
-            whole.update(array.view().data)
+            for piece in array.pieces():
+                whole.update(piece.data)
     for piece in (piece for column in of_vertices for piece in column.codes.pieces()):
         whole.update(piece.data)
     return whole.hexdigest()

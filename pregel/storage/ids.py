@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import bisect
 import itertools
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -24,6 +24,24 @@ LONGEST_ID = 1 << 20  # bytes
 TOO_LONG = "an id is longer than the limit of 1 MiB"
 IDS_IN_A_MERGE, IDS_IN_A_PIECE = 1 << 22, 1 << 19
 MOST_FOR_THE_DRIVER = 1 << 19  # vertices on several nodes, whose ids and values it copies. More stay there.
+
+
+def _distinct(parts: Sequence[Array]) -> Array:
+    merged = np.concatenate(parts, dtype=np.int64)
+    merged.sort()
+    first = np.ones(len(merged), bool)
+    first[1:] = merged[1:] != merged[:-1]
+    return merged[first]
+
+
+def distinct_in(pieces: Iterable[Array]) -> Array:
+    """Of integers, in order. It holds little more than those at a time."""
+    held = [np.empty(0, np.int64)]
+    for piece in pieces:
+        held.append(piece)
+        if sum(map(len, held)) > 2 * len(held[0]) + IDS_IN_A_MERGE:
+            held = [_distinct(held)]
+    return _distinct(held)
 
 
 class Ids:
@@ -64,11 +82,7 @@ class Ids:
             import polars as pl
 
             return cls.of_series(pl.concat([ids.series().cast(str) for ids in lists]).unique().sort())
-        merged = np.concatenate([ids._numbers.view() for ids in lists])
-        merged.sort()
-        first = np.ones(len(merged), bool)
-        first[1:] = merged[1:] != merged[:-1]
-        return cls.of_integers(merged[first])
+        return cls.of_integers(_distinct([ids._numbers.view() for ids in lists]))
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in ("_numbers", "_text", "_slots")}
@@ -93,8 +107,13 @@ class Ids:
         return Ids(*arrays) if len(arrays) == len(self.arrays()) else None
 
     @property
+    def is_joined(self) -> bool:
+        """From parts that lie on the nodes."""
+        return self._numbers.as_joined is not None
+
+    @property
     def stay_on_nodes(self) -> bool:
-        return self._numbers.as_joined is not None and self.are_many(len(self))
+        return self.is_joined and self.are_many(len(self))
 
     @staticmethod
     def are_many(count: int) -> bool:
@@ -103,7 +122,7 @@ class Ids:
     @cached_property
     def pages(self) -> IdPages | None:
         """Those that have been fetched, if the list is on other nodes."""
-        return IdPages(self.arrays()) if self._numbers.as_joined and not self._numbers.backup else None
+        return IdPages(self.arrays()) if self.is_joined and not self._numbers.backup else None
 
     def paged(self, homes: Sequence[Segment]) -> Ids:
         """The same list, for one of the workers of a node."""
@@ -114,7 +133,7 @@ class Ids:
     def part(self, first: int, last: int) -> Ids:
         """A copy of some, which reads no others."""
         pages: IdPages | None = vars(self).get("pages")
-        if (first, last) == (0, len(self)) and not (pages or self._numbers.as_joined):
+        if (first, last) == (0, len(self)) and not (pages or self.is_joined):
             return self
         pages = pages if pages and first < last and not len(pages.missing(first, last)) else None
         numbers = (
@@ -126,20 +145,20 @@ class Ids:
         return Ids(SharedArray.of(numbers - numbers[0]), SharedArray.of(text))
 
     def at_each(self, positions: Array) -> Iterator[Any]:
-        """They must be in order. It holds only a piece of the list at a time."""
-        for piece, places in self._pieces_with(positions):
-            yield from map(piece.to_list().__getitem__, places.tolist())
+        """As `among`, but as objects."""
+        for at in range(0, len(positions), IDS_IN_A_PIECE):
+            yield from self.among(positions[at : at + IDS_IN_A_PIECE]).to_list()
 
     def among(self, positions: Array) -> Ids:
-        """As `at_each`, but as a list."""
-        import polars as pl
-
-        found = [piece.series().gather(places) for piece, places in self._pieces_with(positions)]
-        return Ids.of_series(pl.concat(found)) if found else self.part(0, 0)
-
-    def _pieces_with(self, positions: Array) -> Iterator[tuple[Ids, Array]]:
-        for own in filter(len, np.split(positions, np.flatnonzero(np.diff(positions // IDS_IN_A_PIECE)) + 1)):
-            yield self.part(int(own[0]), int(own[-1]) + 1), own - own[0]
+        """Those at some distinct positions, which must be in order. It holds only a piece of the list at a time."""
+        if self._text is None:
+            return Ids(SharedArray.of(self._numbers.take(positions)))
+        both = np.column_stack((positions, positions + 1)).ravel()
+        is_new = np.diff(both, prepend=-1) > 0
+        starts, stops = self._numbers.take(both[is_new])[is_new.cumsum() - 1].reshape(-1, 2).T
+        return Ids(
+            SharedArray.of(np.append(0, (stops - starts).cumsum())), SharedArray.of(self._text.take(starts, stops))
+        )
 
     def arrays(self) -> list[SharedArray]:
         return [self._numbers] if self._text is None else [self._numbers, self._text]
@@ -209,7 +228,19 @@ class Ids:
     def count_before(self, value: Any) -> int:
         """In a sorted list."""
         items: Any = self if self.is_text or self.pages else self._items
-        return bisect.bisect_left(items, value)
+        page = self._page_for(value) if self.pages else range(len(self))
+        return bisect.bisect_left(items, value, page.start, page.stop)
+
+    @cached_property
+    def _first_of_page(self) -> Callable[[int], Any]:
+        bare = Ids(self._numbers, self._text)
+        return cache(lambda first: bare.part(first, first + 1)[0])
+
+    def _page_for(self, value: Any) -> range:
+        """Of a sorted list: the positions of the page where an id would be. It fetches no page."""
+        size = 1 << PAGE_BITS
+        first = size * bisect.bisect_right(range(size, len(self), size), value, key=self._first_of_page)
+        return range(first, min(first + size, len(self)))
 
     def rank(self, value: Any) -> int:
         """Twice the id's position in a sorted list; for an absent id, the odd number where it would be."""
@@ -232,7 +263,7 @@ class Ids:
 
     def positions(self, others: Ids) -> Array:
         """As `locate`, in a sorted list. A few are searched for one by one, since a table would cost as much as all."""
-        if self.pages:
+        if self.is_joined or self.pages:
             return self._positions_by_page(others)
         if 256 * len(others) >= len(self):
             return self.locate(others)
@@ -245,9 +276,8 @@ class Ids:
         keys, found, start = others.series(), np.empty(len(others), np.int64), 0
         keys = keys.gather(order := keys.arg_sort().to_numpy())
         while start < len(keys):
-            first = min(self.count_before(keys[start]), len(self) - 1) >> PAGE_BITS << PAGE_BITS
-            last = min(first + (1 << PAGE_BITS), len(self))
-            stop = keys.search_sorted(self[last - 1], "right") if last < len(self) else len(keys)
+            first, last = (page := self._page_for(keys[start])).start, page.stop
+            stop = keys.search_sorted(self._first_of_page(last), "left") if last < len(self) else len(keys)
             places = self.part(first, last).positions(Ids.of_series(keys[start:stop]))
             found[order[start:stop]], start = np.where(places < 0, -1, places + first), stop
         return found

@@ -66,22 +66,22 @@ class PartitionedGraph:
         weights = ", weighted" if self.description.weighted else ""
         return f"<Graph: {self.num_vertices:,} vertices, {self.num_edges:,} edges, {kind}{weights}>"
 
-    def of_vertices(self) -> list[SharedArray]:
-        """The arrays with something for each vertex. Those that are joined lie on the nodes."""
-        return [*self.ids.arrays(), *(column.codes for column in self.vertex_attributes)]
+    def beside_edges(self) -> list[SharedArray]:
+        """The arrays of `lists`. Those that are joined lie on the nodes."""
+        return [array for _, array in self.lists()]
 
     def reload_with(self, reload: Callable[[], PartitionedGraph], execution: Execution) -> None:
         """If both copies of a part are lost. Its digest then shows whether the source is still the same."""
         self._known_digest = digest_on(execution, self.ids, self.partitions, self.directed)
         self.replicate(execution)
         self._reload, restore = reload, weakref.WeakMethod(self.restore)
-        for blob in filter(None, (array.as_joined for array in self.of_vertices())):
+        for blob in filter(None, (array.as_joined for array in self.beside_edges())):
             blob.restore = blob.restore or partial(_if_alive, restore)  # an earlier graph may have these ids
 
     def replicate(self, execution: Execution) -> None:
         """So that a lost node costs only the copying of its own partitions."""
         if self._remote:
-            execution.pool.replicate(([(part.outward, part.inward) for part in self._remote], self.of_vertices()))
+            execution.pool.replicate(([(part.outward, part.inward) for part in self._remote], self.beside_edges()))
 
     def digest(self, execution: Execution | None = None) -> str:
         """Of all that it holds, however that is partitioned. A cluster's workers read their own edges."""
@@ -98,14 +98,14 @@ class PartitionedGraph:
         for part in self._remote:
             if any_lost(part.derived):
                 part.derived.clear()
-        spread = [array for array in self.of_vertices() if array.as_joined]
+        spread = [array for array in self.beside_edges() if array.as_joined]
         if not ((self._remote or spread) and any_lost((self._remote, spread))):
             return
         if any_lost((self._remote, [array for array in spread if array.backup is None])):
             self._load_again()
         for array in filter(any_lost, spread):
             if (backup := array.backup) is None:
-                raise Error("the attributes of the graph's vertices were lost with a node: add them again")
+                raise Error("the graph's attributes were lost with a node: add them again")
             array.renew(backup)
 
     def _load_again(self) -> None:
@@ -121,7 +121,7 @@ class PartitionedGraph:
             if self._known_digest and again.digest() != self.digest():
                 raise Error("part of the graph was lost with a node, and its source has changed since it was read")
             self.partitions = again.partitions
-            for own, new in zip(self.of_vertices(), again.of_vertices(), strict=True):
+            for own, new in zip(self.beside_edges(), again.beside_edges(), strict=True):
                 own.renew(new)
 
     def sharing_edges(self, vertex_attributes: tuple[Column, ...], reverse: bool = False) -> PartitionedGraph:

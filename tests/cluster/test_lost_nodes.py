@@ -96,7 +96,7 @@ def test_attributes_of_vertices_lie_on_the_nodes_and_outlive_one(edges, second_n
     there, here = (
         pregel.read(edges, vertices=listed, vertex_attributes=True, **where).with_attributes(more) for where in (ON, {})
     )
-    assert all(array.as_joined for array in data_of(there).of_vertices())
+    assert all(array.as_joined for array in data_of(there).beside_edges())
     with pytest.raises(pregel.InputError, match="vertex 45000 is given twice"):
         there.with_attributes(pl.concat([more, more[45_000:45_002]]))
     second_node.signal(signal.SIGKILL)

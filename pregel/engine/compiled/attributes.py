@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ...compiler.primitives import Array, Native, Static, from_bits, kind, pointer, refuse, static, unchanging
+from ...compiler.primitives import Array, Native, Static, from_bits, kind, pointer, refuse, select, static, unchanging
 from ...compiler.runtime.numbers import floor_divide, hash_of
 from ...compiler.runtime.text import Text
 from ...compiler.runtime.times import DAY, Date, DateTime
@@ -17,7 +17,7 @@ from ...storage.attributes import MAGNITUDE, NOTHING, Attribute
 
 __native__ = True
 
-CODES, STARTS, BYTES, WIDTH = range(4)  # an attribute's addresses
+CODES, STARTS, BYTES, KNOWN, COUNT, WIDTH = range(6)  # an attribute's addresses, and how many codes are known
 
 
 def _form_of(forms: str, name: str) -> Any:
@@ -26,6 +26,20 @@ def _form_of(forms: str, name: str) -> Any:
 
 def _unknown(owner: str, name: str) -> str:
     return f"`{owner}[{name!r}]`"
+
+
+def _place(known: Array, count: int, code: int) -> Any:
+    low = 0
+    while count > 1:
+        half = count >> 1
+        low, count = select(known[low + half] <= code, low + half, low), count - half
+    return low
+
+
+def _addresses(attribute: Attribute, codes: Array) -> tuple[int, ...]:
+    texts, known = attribute.texts, attribute.known
+    of_texts = (0, 0) if texts is None else texts.addresses()
+    return codes.ctypes.data, *of_texts, *((0, 0) if known is None else (known.ctypes.data, len(known)))
 
 
 class Attributes(Native):
@@ -38,12 +52,14 @@ class Attributes(Native):
         form = static(_form_of, self.forms, name)
         if form is None:
             refuse(static(_unknown, owner, name))
-        place, what, dtype, null, has_zone = form
+        place, what, dtype, null, has_zone, has_all = form
         addresses = self.addresses[place * WIDTH :]
         code = unchanging(pointer(dtype, unchanging(addresses, CODES)), at)
         if what == NOTHING or (null is not None and code == null):
             return None
         if what == "text":
+            if not has_all:
+                code = _place(pointer("int64", unchanging(addresses, KNOWN)), unchanging(addresses, COUNT), code)
             starts, data = (
                 pointer("int64", unchanging(addresses, STARTS)),
                 pointer("uint8", unchanging(addresses, BYTES)),
@@ -63,13 +79,17 @@ def open_attributes(attributes: Sequence[Attribute], columns: Sequence[Array]) -
     if not attributes:
         return None
     forms = {
-        each.name: (at, each.kind, each.dtype, each.null if each.has_nulls else None, each.zone is not None)
+        each.name: (
+            at,
+            each.kind,
+            each.dtype,
+            each.null if each.has_nulls else None,
+            each.zone is not None,
+            each.known is None,
+        )
         for at, each in enumerate(attributes)
     }
-    addresses = [
-        (codes.ctypes.data, *((0, 0) if each.texts is None else each.texts.addresses()))
-        for each, codes in zip(attributes, columns, strict=True)
-    ]
+    addresses = [_addresses(*pair) for pair in zip(attributes, columns, strict=True)]
     return Attributes(Static(json.dumps(forms)), np.array(addresses, np.int64).reshape(-1))
 
 

@@ -14,6 +14,7 @@ from ...results.trace import Trace
 from . import checkpointing, saved_master
 from .run import Run
 from .saved_master import History
+from .starting_values import restored
 from .supersteps import run_supersteps
 from .worker_group import WorkerGroup
 
@@ -45,13 +46,14 @@ def _attempt(run: Run, program: Shipped[Definition], graph: Graph) -> Result:
     run.phase, saved = "the start", run.checkpointer.latest
     changes, wake, ending = None, True, None
     if saved:
-        known = run.checkpointer.known
-        run.history, changes = saved_master.load(saved, run.definition, run.original, known, run.plan.scratch)
+        given = run.checkpointer.known, run.plan, run.checkpointer.is_shared
+        run.history, changes = saved_master.load(saved, run.definition, run.original, *given)
         wake, ending = saved.facts["wake"], saved.facts["ending"]
     elif run.supersteps or run.begun:
         run.history = History.empty(run.original, run.definition)
     run.reached = run.supersteps
     run.master.go_back(None if ending else changes)
+    run.starting = run.starting if saved else restored(run.starting)
     with WorkerGroup(run, program).started(None if saved else run.starting) as workers:
         if saved:
             checkpointing.restore(run, workers, saved)
@@ -63,7 +65,7 @@ def _attempt(run: Run, program: Shipped[Definition], graph: Graph) -> Result:
     final, steps = run.history.topology.without_removed(run.plan), run.history.steps
     trace = Trace(visit for visit in run.history.visits if visit.id in run.watched) if run.watched else None
     if final is not run.original and run.plan.cluster:
-        for array in final.of_vertices():  # which it did not need during the run
+        for array in final.beside_edges():  # which it did not need during the run
             array.back_up(run.plan.scratch, usable_memory())
         final.replicate(run.plan)
     graph = graph if final is run.original else Graph(final)

@@ -19,6 +19,7 @@ from mapreduce.toolkit.running import Execution, WorkerLost, recomputing
 
 from ...loading.build.batches import EdgeBatch, Policy
 from ...loading.build.deriving import derive
+from ...loading.build.nearby import Nearby
 from ...loading.build.renumbering import Renumbering, with_added, without
 from ...model.program import Definition
 from ...model.vertex import ADD_VERTEX, REMOVE_VERTEX
@@ -121,7 +122,9 @@ class _Keys:
         return np.sort(np.concatenate([NONE, *(part.read(0, len(part)) for part in self.parts)]))
 
 
-def _surviving(directed: bool, new: Renumbering | None, cut: _Keys, removed: Array, edges: list[Array]) -> list[Array]:
+def _surviving(
+    directed: bool, new: Renumbering | None, cut: _Keys, removed: Array, edges: list[Array], _: Nearby
+) -> list[Array]:
     lost = np.isin(edges[0], removed) | np.isin(edges[1], removed)
     if len(cut.in_order):
         keys = keys_of(edges[0], edges[1], directed)

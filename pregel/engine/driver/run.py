@@ -13,7 +13,7 @@ from ...results.statistics import Cost
 from ...storage.partitioned_graph import PartitionedGraph
 from .master import Master
 from .saved_master import History
-from .starting_values import Starting
+from .starting_values import Spread, Starting
 
 
 @dataclass
@@ -21,7 +21,7 @@ class Run:
     definition: Definition
     original: PartitionedGraph  # before any change that the program makes
     master: Master
-    starting: Starting
+    starting: Starting | Spread
     limit: int | None
     checkpoint_every: int | None
     seed: int

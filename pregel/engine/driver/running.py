@@ -24,7 +24,7 @@ from .attempts import run_to_the_end
 from .master import Master, find_vertex
 from .run import Run
 from .saved_master import History
-from .starting_values import checked_values
+from .starting_values import for_a_digest, starting_values
 
 MODES = ("auto", "compiled", "python")
 # For choosing workers: the bytes of text that take as long to read as an edge takes in a run.
@@ -143,13 +143,13 @@ def run(
     mode = "python" if definition.value is None else mode
     size = graph.num_edges + graph.num_vertices
     plan = data.execution(execution, size * (PYTHON_COST if mode == "python" else COMPILED_COST))
-    starting = checked_values(values, definition.value, data.ids)
+    starting = starting_values(values, definition.value, data, execution, checkpoint is not None)
     listed = [watch] if isinstance(watch, str) or not isinstance(watch, (tuple, Iterable)) else watch
     watched = [data.ids[find_vertex(data.ids, "id to watch", id)] for id in listed]
     _clear_scratch(plan.scratch, int(time.monotonic()))
     with Checkpointer(plan, checkpoint_every) as checkpointer:
         if checkpoint is not None:
-            identity = Identity(program, data, master.given, starting, int(seed), plan)
+            identity = Identity(program, data, master.given, for_a_digest(starting), int(seed), plan)
             checkpointer.use_folder(checkpoint, identity, mode, max_supersteps)
         mode = checkpointer.latest.facts["mode"] if checkpointer.latest else mode
         asked = definition, data, master, starting, max_supersteps, checkpoint_every, int(seed), watched

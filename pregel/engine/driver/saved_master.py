@@ -11,6 +11,7 @@ import numpy as np
 from mapreduce.errors import InputError
 from mapreduce.toolkit.data import Array, any_lost
 from mapreduce.toolkit.files import Location, find_sources
+from mapreduce.toolkit.running import Execution
 
 from ...checkpoints import objects
 from ...checkpoints.folder import Checkpoint
@@ -20,6 +21,7 @@ from ...results.statistics import ACTIVE, AGGREGATED, DROPPED, MESSAGES, SECONDS
 from ...results.trace import Visit
 from ...storage.partitioned_graph import PartitionedGraph
 from ...storage.saved import open_saved
+from ...storage.spreading import copied_to_nodes
 from .mutation import Topology
 
 
@@ -63,9 +65,14 @@ def save(folder: Location, history: History, changes: Any, program: Definition, 
 
 
 def load(
-    saved: Checkpoint, program: Definition, original: PartitionedGraph, known: Mapping[str, Any], scratch: str
+    saved: Checkpoint,
+    program: Definition,
+    original: PartitionedGraph,
+    known: Mapping[str, Any],
+    plan: Execution,
+    is_shared: bool,
 ) -> tuple[History, Any]:
-    """Also gives the master's changes."""
+    """Also gives the master's changes. The checkpoint `is_shared` if the workers can read it."""
     sections = read_part(saved.path, saved.facts["master"])
     from numpy.lib.recfunctions import structured_to_unstructured
 
@@ -82,22 +89,27 @@ def load(
     if "trace" in sections:
         history.visits = [Visit(*row) for row in objects.decode(sections["trace"].tobytes(), known)]
     if "removed" in sections:
-        history.topology = Topology(_changed_graph(saved, original, scratch), sections["removed"].view(np.int64))
+        history.topology = Topology(
+            _changed_graph(saved, original, plan, is_shared), sections["removed"].view(np.int64)
+        )
     return history, objects.decode(sections["params"].tobytes(), known)
 
 
-def _changed_graph(saved: Checkpoint, original: PartitionedGraph, scratch: str) -> PartitionedGraph:
+def _changed_graph(saved: Checkpoint, original: PartitionedGraph, plan: Execution, is_shared: bool) -> PartitionedGraph:
     if graph := saved.graph:
         for part in graph.partitions:
             part.derived.clear()
-        if any_lost((graph.partitions, graph.of_vertices())):
+        if any_lost((graph.partitions, graph.beside_edges())):
             raise DamagedCheckpoint("both copies of a part of the graph were lost with their nodes")
         return graph
     try:
         source = find_sources(saved.path / "graph")[0]  # which must outlive its checkpoint
-        graph = open_saved(source if source.local else source.carried(scratch))
-        graph.verify_saved()
+        if plan.cluster and is_shared:
+            graph = copied_to_nodes(open_saved(source, plan.cluster), plan)
+        else:
+            graph = open_saved(source if source.local else source.carried(plan.scratch))
+            graph.verify_saved()
     except InputError:
         raise DamagedCheckpoint("graph is not as it was written") from None
-    graph.inputs, graph.cluster = original.inputs, original.cluster
+    graph.inputs, graph.cluster = original.inputs, graph.cluster or original.cluster
     return graph

@@ -2,21 +2,27 @@
 
 from __future__ import annotations
 
-import functools
 import itertools
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from mapreduce.errors import InputError, brief
-from mapreduce.toolkit.data import pack
+from mapreduce.toolkit.data import Array, SharedArray, Shipped, any_lost
+from mapreduce.toolkit.dependencies import InPieces
 
+from ...loading.placing import Piece, placed, positions_of, within
 from ...loading.tables.columns import columns_of, id_column
 from ...model.blobs import Blobs
 from ...model.rich_schema import AnySchema, RichSchema
 from ...model.rich_types import Fields, Vector
 from ...storage.ids import Ids
+from ...storage.partitioned_graph import PartitionedGraph
+from ..placed_values import PlacedValues, as_cargo, for_a_worker, values_in
 
 Starting = tuple[Any, Any] | None  # positions in order, and their values
 
@@ -28,7 +34,7 @@ def checked_values(given: Any, schema: AnySchema | None, ids: Ids) -> Starting:
     if is_vector and isinstance(given, np.ndarray) and given.ndim == 2 and len(given) == len(ids):
         given = _with_ids(given, ids)
     keys, objects = _keys_and_values(given, schema)
-    positions = _positions(keys, ids)
+    positions = positions_of(keys, ids, "values")
     typed = isinstance(objects, np.ndarray | Blobs)
     if (positions[1:] < positions[:-1]).any():
         order = np.argsort(positions, kind="stable")
@@ -52,23 +58,75 @@ def _with_ids(matrix: Any, ids: Ids) -> Any:
     return pl.DataFrame({"id": ids.series(), "value": matrix})
 
 
-def deal_values(starting: Starting, bounds: list[int]) -> list[Any]:
-    """For each partition: None, or positions within it and their values."""
+@dataclass
+class Spread:
+    """Those of a dataset or an earlier result, for a graph whose ids lie on the nodes."""
+
+    pieces: list[Piece]
+    schema: AnySchema | None
+    again: Callable[[], Starting | Spread]
+
+    def arrays(self) -> tuple[Any, ...]:
+        """As the identity of a run takes them from one machine, but a piece at a time."""
+        count, pieces = sum(len(piece.positions) for piece in self.pieces), self.pieces
+        positions = InPieces(np.dtype(np.int64), count, (own for x in pieces for own in x.positions.pieces()))
+        if not isinstance(self.schema, RichSchema):
+            return positions, InPieces(pieces[0].cargo.dtype, count, (values_in(x, self.schema) for x in pieces))
+        befores = [0, *itertools.accumulate(len(x.cargo) - 1 - len(x.positions) for x in pieces)]
+        starts = (values_in(x, self.schema).starts + before for x, before in zip(pieces, befores, strict=False))
+        words = InPieces(positions.dtype, befores[-1], (values_in(x, self.schema).words for x in pieces))
+        return positions, np.array([count]), InPieces(positions.dtype, count, starts), words
+
+
+def _matched(schema: Shipped[AnySchema | None], ids: Ids, table: Any) -> tuple[Array, SharedArray]:
+    checked = checked_values(table, schema.get(), ids)
+    assert checked is not None
+    return checked[0], as_cargo(checked[1])
+
+
+def starting_values(
+    given: Any, schema: AnySchema | None, graph: PartitionedGraph, options: Mapping[str, Any], is_saved: bool
+) -> Starting | Spread:
+    """A checkpoint that `is_saved` takes a digest of values of no declared type, for which it needs all at once."""
+    if given is None:
+        return None
+    match = partial(_matched, Shipped(schema, "the type of the values"), graph.ids)
+    pieces = placed(given, graph, options, match) if schema or not is_saved else None
+    for before, after in itertools.pairwise(pieces or ()):
+        if before.highest == after.lowest:
+            raise InputError(f"values: vertex {brief(graph.ids[after.lowest])} is given twice")
+        if before.highest > after.lowest:  # its first column sorts in an order of its own, as an Enum may
+            pieces = None
+    if not pieces:
+        return checked_values(given, schema, graph.ids)
+    return Spread(pieces, schema, partial(starting_values, given, schema, graph, options, is_saved))
+
+
+def restored(starting: Starting | Spread) -> Starting | Spread:
+    return starting.again() if isinstance(starting, Spread) and any_lost(starting.pieces) else starting
+
+
+def for_a_digest(starting: Starting | Spread) -> Any:
+    if isinstance(starting, Spread):
+        return starting.arrays()
+    return (starting[0], *starting[1].arrays()) if starting and isinstance(starting[1], Blobs) else starting
+
+
+def deal_values(starting: Starting | Spread, bounds: list[int]) -> list[Any]:
+    """For each partition, as `Assignment.starting`."""
     if starting is None:
         return [None] * (len(bounds) - 1)
+    if isinstance(starting, Spread):
+        return [PlacedValues(within(starting.pieces, *own)) for own in itertools.pairwise(bounds)]
     positions, values = starting
     cuts = itertools.pairwise(np.searchsorted(positions, bounds).tolist())
     try:
         return [
-            (positions[low:high] - first, _for_a_worker(values[low:high]))
+            (positions[low:high] - first, for_a_worker(values[low:high]))
             for first, (low, high) in zip(bounds, cuts, strict=False)
         ]
     except TypeError as error:
         raise InputError(f"values: one of them cannot be copied: {error}") from None
-
-
-def _for_a_worker(values: Any) -> Any:
-    return pack(values) if isinstance(values, list) else values.shared() if isinstance(values, Blobs) else values
 
 
 def _keys_and_values(given: Any, schema: AnySchema | None) -> tuple[Any, Any]:
@@ -76,11 +134,12 @@ def _keys_and_values(given: Any, schema: AnySchema | None) -> tuple[Any, Any]:
         pairs = list(given.items())
         return [key for key, _ in pairs], [value for _, value in pairs]
     given = given.to_polars() if hasattr(given, "to_polars") else given  # a dataset, or an earlier result
+    given = given if getattr(given, "width", 1) else []
     keys, *columns = columns_of(given, "values", 2, None)
     names = list(getattr(given, "column_names", None) or getattr(given, "columns", ()))[1:]
     if isinstance(schema, RichSchema):
         return keys, _rich_values(names, columns, schema)
-    if schema is None or not schema.fields or (not names and len(columns) == 1 and isinstance(columns[0][0], tuple)):
+    if schema is None or not schema.fields or (not names and len(columns) == 1 and _holds_tuples(columns[0])):
         column = _only_column(names, columns)
         return keys, column.to_numpy() if schema and _is_exactly(column, schema.cls) else list(column)
     if set(schema.cls._fields) <= set(names):
@@ -92,6 +151,10 @@ def _keys_and_values(given: Any, schema: AnySchema | None) -> tuple[Any, Any]:
             schema.dtype
         )
     return keys, list(zip(*columns, strict=True))
+
+
+def _holds_tuples(column: Any) -> bool:
+    return not len(column) or isinstance(column[0], tuple)
 
 
 def _only_column(names: list[str], columns: list[Any]) -> Any:
@@ -139,34 +202,36 @@ def _is_exactly(column: Any, scalar: Any) -> bool:
     return not isinstance(column, list) and str(column.dtype) == wanted and not column.null_count()
 
 
-def _positions(keys: Any, ids: Ids) -> Any:
-    wanted = Ids.of_series(id_column(keys, "values", "id"))
-    if not (ids.is_text or wanted.is_text) and np.array_equal(wanted.numbers, ids.numbers):  # an earlier result's, say
-        return np.arange(len(ids))
-    positions = ids.locate(wanted) if wanted.is_text == ids.is_text else np.full(len(wanted), -1)
-    for row in np.flatnonzero(positions < 0)[:1].tolist():
-        raise InputError(f"values: {brief(wanted[row])} is not a vertex of the graph")
-    return positions
-
-
 def typed_values(objects: list[Any], positions: list[int], schema: AnySchema, ids: Ids) -> Any:
-    @functools.cache
-    def numbering() -> Any:
-        """A search for each is quicker than a dict of all, for a few values of a fixed size."""
-        is_few = 64 * len(objects) < len(ids) and not isinstance(schema, RichSchema)
-        return ids.find if is_few else dict(zip(ids.to_list(), itertools.count())).get
+    named: dict[Any, Any] = {}  # with each one's position, once those have been looked up together
 
     def check_id(id: Any) -> Any:
-        if not ids.is_kind_of(id) or numbering()(id) is None:
+        if not ids.is_kind_of(id) or named.setdefault(id, 0) is None:
             raise ValueError(f"no vertex has the id {brief(id)}")
         return id
 
-    check, checked = schema.checker("value", check_id), []
-    for position, value in zip(positions, objects, strict=True):
-        try:
-            if isinstance(schema, RichSchema):
-                value = schema.type.adapted(value)
-            checked.append(check(schema.cls(*value) if schema.fields and type(value) is tuple else value))
-        except (TypeError, ValueError, OverflowError) as error:
-            raise InputError(f"values, at vertex {brief(ids[position])}: {error}") from None
-    return schema.to_array(checked, lambda id: numbering()(id))
+    def each_checked() -> Iterator[Any]:
+        check = schema.checker("value", check_id)
+        for position, value in zip(positions, objects, strict=True):
+            try:
+                if isinstance(schema, RichSchema):
+                    value = schema.type.adapted(value)
+                yield check(schema.cls(*value) if schema.fields and type(value) is tuple else value)
+            except (TypeError, ValueError, OverflowError) as error:
+                raise InputError(f"values, at vertex {brief(ids[position])}: {error}") from None
+
+    checked = list(each_checked())
+    named.update(zip(list(named), _found(list(named), ids), strict=True))
+    if None in named.values():
+        list(each_checked())  # which now names the vertex
+    return schema.to_array(checked, named.__getitem__)
+
+
+def _found(named: list[Any], ids: Ids) -> Iterable[int | None]:
+    """A search for each is quicker for a few."""
+    if 64 * len(named) < len(ids) and not ids.pages:
+        return map(ids.find, named)
+    with suppress(InputError):  # one of them could be no vertex's
+        wanted = Ids.of_series(id_column(named, "values", "id")) if named else ids.part(0, 0)
+        return (None if at < 0 else at for at in ids.positions(wanted).tolist())
+    return map(ids.find, named)

@@ -38,7 +38,7 @@ from . import aggregating, attribute_names, brief_runs, mutation
 from .advice import advice_for
 from .leases import lease_for
 from .run import Run
-from .starting_values import Starting, deal_values
+from .starting_values import Spread, Starting, deal_values
 
 SECONDS_TO_CONNECT = 30
 EDGES_AT_A_VERTEX = 16  # at a guess
@@ -62,7 +62,7 @@ class WorkerGroup:
         self._may_keep = not reads_afar and run.graph is run.original  # its buffers, for another run
 
     @contextmanager
-    def started(self, starting: Starting) -> Iterator[WorkerGroup]:
+    def started(self, starting: Starting | Spread) -> Iterator[WorkerGroup]:
         """Ready for the superstep at which the run's history ends."""
         assignments = self._assignments(starting)
         with self._run.plan.pool.actors(Worker, assignments) as self.actors:
@@ -87,7 +87,7 @@ class WorkerGroup:
         for worker, assignment in enumerate(assignments):
             self.actors.call("assign", *assignment, only=[worker])
 
-    def _assignments(self, starting: Starting) -> list[tuple[Assignment]]:
+    def _assignments(self, starting: Starting | Spread) -> list[tuple[Assignment]]:
         """For the graph as it is now."""
         run, topology, graph = self._run, self._run.history.topology, self._run.graph
         run.master.use_ids(graph.ids)

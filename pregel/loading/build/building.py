@@ -12,13 +12,12 @@ import numpy as np
 from mapreduce.errors import InputError
 from mapreduce.toolkit.running import Execution, run_stage
 
-from ...storage.attributes import Attribute
 from ...storage.description import Description
 from ...storage.ids import Ids
 from ...storage.partitioned_graph import PartitionedGraph
 from ...storage.partitions import MOST_VERTICES, balance, block_costs
 from .batches import EdgeBatch, Policy
-from .codes import settled
+from .dictionaries import settle
 from .grouping import group_edges, shuffle_batch
 from .numbering import number_ids
 from .sides import side_column, with_sides
@@ -71,24 +70,20 @@ def build_graph(
     weighted = policy.duplicates == "sum" or any(batch.weights is not None for batch in batches)
     width = max(len(batch.columns) for batch in batches)
     folder = execution.folder_for(rows * PEAK_BYTES_PER_EDGE * (1 + weighted + width))
-    attributes: tuple[Attribute, ...] = ()
     if policy.sides:
         batches[:] = run_stage(
             execution, "Naming sides", with_sides, [(each, policy.sides, folder) for each in batches]
         )
-    if width:
-        columns = [(batch.size, batch.columns) for batch in batches]
-        [attributes] = run_stage(execution, "Typing attributes", settled, [(columns,)])
-        del columns
+    attributes, own = settle(batches, "Typing attributes", execution) if width else ((), [()] * len(batches))
     ids, locators = _numbered([batch.ids for batch in batches], vertices, execution)
     shuffled = run_stage(
         execution,
         "Shuffling edges",
         shuffle_batch,
-        [(*pair, policy, weighted, attributes, folder) for pair in zip(batches, locators, strict=True)],
+        [(*pair, policy, weighted, each, folder) for *pair, each in zip(batches, locators, own, strict=True)],
     )
     batches.clear()
-    del locators
+    del locators, own
     for index, task in enumerate(shuffled):
         if task.unknown:
             on_unknown_end(index, task.first_unknown, f"an end is not among the vertices: {task.unknown_id}")
@@ -124,7 +119,7 @@ def build_graph(
     graph = PartitionedGraph(
         ids.for_the_driver(execution.scratch), partitions, costs, description, inputs or [], execution.cluster
     )
-    graph.edge_attributes = tuple(attribute.local_copy() for attribute in attributes)
+    graph.edge_attributes = attributes
     if policy.sides:
         graph.vertex_attributes = by_ranges(graph.ids, execution, side_column, policy.sides)
     return graph

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -168,14 +168,18 @@ def _filled(integers: pl.Series) -> Array:
     ).to_numpy()
 
 
-def settled(batches: Iterable[tuple[int, Sequence[Coded]]]) -> tuple[Attribute, ...]:
-    """A task, given the size and the columns of each batch. A batch that lacks a column has nulls there."""
+def settled(batches: Iterable[tuple[int, Sequence[Coded]]], unmerged: Collection[str] = ()) -> tuple[Attribute, ...]:
+    """A task, given the size and the columns of each batch. A batch that lacks a column has nulls there.
+
+    The texts of the `unmerged` are left to the caller.
+    """
     listed = [(size, {column.attribute.name: column for column in columns}) for size, columns in batches]
     return tuple(
         _common(
             name,
             [own[name] for _, own in listed if name in own],
             any(size and _lacks(own.get(name)) for size, own in listed),
+            name not in unmerged,
         )
         for name in dict.fromkeys(name for _, own in listed for name in own)
     )
@@ -185,7 +189,7 @@ def _lacks(column: Coded | None) -> bool:
     return column is None or column.attribute.kind == NOTHING
 
 
-def _common(name: str, columns: list[Coded], is_absent: bool) -> Attribute:
+def _common(name: str, columns: list[Coded], is_absent: bool, merges: bool) -> Attribute:
     has_nulls = is_absent or any(column.attribute.has_nulls for column in columns)
     columns = [column for column in columns if column.attribute.kind != NOTHING]
     kinds, zones = {each.attribute.kind for each in columns}, {each.attribute.zone for each in columns}
@@ -198,12 +202,15 @@ def _common(name: str, columns: list[Coded], is_absent: bool) -> Attribute:
         raise InputError(f"the attribute {brief(name)} has values of several types: {both}\nChoose one with schema=.")
     if not kinds:
         return Attribute(name, NOTHING)
-    kind, texts = kinds.pop(), None
+    kind = kinds.pop()
     reach = 2**62 if kind == "float" else max(max(-column.low, column.high) for column in columns)
-    if kind == "text":
-        texts = Ids.sorted_union([each.attribute.texts for each in columns if each.attribute.texts is not None])
-        reach = len(texts)
-    return Attribute(name, kind, _width_for(reach), has_nulls, zones.pop(), texts)
+    attribute = Attribute(name, kind, _width_for(reach), has_nulls, zones.pop())
+    lists = [each.attribute.texts for each in columns if each.attribute.texts is not None]
+    return with_texts(attribute, Ids.sorted_union(lists)) if lists and merges else attribute
+
+
+def with_texts(attribute: Attribute, texts: Ids) -> Attribute:
+    return replace(attribute, dtype=_width_for(len(texts)), texts=texts)
 
 
 class Recoder:

@@ -16,11 +16,12 @@ from ...storage.partitions import Partition, arcs
 from .batches import EdgeBatch, Policy
 from .building import PEAK_BYTES_PER_EDGE, build_graph
 from .codes import Coded
+from .nearby import Nearby
 from .vertex_columns import for_other_ids
 
 EDGES_AT_ONCE = 1 << 18
 # From dense sources, dense targets, weights and the codes of each attribute, to the same for the new graph.
-Change = Callable[[list[Array]], list[Array]]
+Change = Callable[[list[Array], Nearby], list[Array]]
 
 
 def batch_from(
@@ -28,12 +29,13 @@ def batch_from(
 ) -> EdgeBatch:
     """`attributes` are all of the partition's, or none."""
     part.verify()
+    nearby = Nearby(part)
     columns = tuple(Coded.empty(attribute, folder) for attribute in attributes)
     weights = None if part.outward.weights is None else SharedArray(float, folder)
     batch = EdgeBatch.numbered(SharedArray(np.uint32, folder), weights, columns)
     for at in range(0, len(part.outward.others), EDGES_AT_ONCE):
         edges = arcs([part], at, at + EDGES_AT_ONCE, directed)
-        sources, targets, own, *codes = change(edges) if change else edges
+        sources, targets, own, *codes = change(edges, nearby) if change else edges
         batch.ends.append(np.column_stack((sources, targets)).ravel())
         if weights is not None:
             weights.append(own)

@@ -16,6 +16,7 @@ from ...storage.attributes import Attribute, Column
 from ...storage.ids import Ids
 from .batches import EdgeBatch
 from .codes import Recoder, settled
+from .dictionaries import settle, too_many_for_one
 from .numbering import Numbers, number_ids, ranges_of
 
 TITLE = "Placing attributes"
@@ -79,35 +80,35 @@ def vertex_columns(batches: Sequence[EdgeBatch], ids: Ids, what: str, plan: Exec
     """
     if not any(batch.columns for batch in batches):
         return ()
-    if len(ranges := ranges_of(ids, len(ids), plan)) == 1:
+    if len(ranges := ranges_of(ids, len(ids), plan)) == 1 and not too_many_for_one(batches, plan):
         return by_ranges(ids, plan, _all_placed, batches, what)
-    [attributes] = run_stage(plan, TITLE, settled, [([(batch.size, batch.columns) for batch in batches],)])
+    attributes, for_batches = settle(batches, TITLE, plan)
     locators: Sequence[Any] = [ids] * len(batches)
     if ids.is_text or not any(batch.ids.is_text for batch in batches):
         shards = run_stage(plan, TITLE, Ids.part, [(ids, *own) for own in ranges])
         locators = number_ids([batch.ids for batch in batches], shards, plan)[1]
     bounds = [0, *(last for _, last in ranges)]
     routed = run_stage(
-        plan, TITLE, _routed, [(*own, attributes, bounds) for own in zip(batches, locators, strict=True)]
+        plan, TITLE, _routed, [(*own, bounds) for own in zip(batches, locators, for_batches, strict=True)]
     )
     _check_any(sum(own.cuts[-1] for own in routed), batches, ids, what)
     tasks = [(ids, *own, at, routed, attributes, what) for at, own in enumerate(ranges)]
-    return _joined(run_stage(plan, TITLE, _range_placed, tasks), plan)
+    return _joined(run_stage(plan, TITLE, _range_placed, tasks), plan, attributes)
 
 
 def _for_other_ids(new: Ids, first: int, last: int, columns: Columns, old: Ids) -> Columns:
-    own = new.part(first, last)
-    low, high = (old.count_before(own[0]), old.rank(own[len(own) - 1]) // 2 + 1) if len(own) else (0, 0)
-    positions = old.part(low, high).locate(own)
-    return tuple(
-        Column.of(each.attribute, np.append(each.codes.read(low, high), each.attribute.null)[positions])
-        for each in columns
-    )
+    positions, found = old.positions(new.part(first, last)), []
+    for column in columns:
+        codes = np.full(last - first, column.attribute.null, column.attribute.dtype)
+        codes[positions >= 0] = column.codes.take(positions[positions >= 0])
+        found.append(Column.of(column.attribute, codes))
+    return tuple(found)
 
 
 def for_other_ids(columns: Columns, old: Ids, new: Ids, plan: Execution) -> Columns:
     """A new vertex has nulls."""
-    return by_ranges(new, plan, _for_other_ids, columns, old)
+    tasks = [(new, *own, columns, old) for own in ranges_of(new, len(new), plan)]
+    return _joined(run_stage(plan, TITLE, _for_other_ids, tasks), plan, [each.attribute for each in columns])
 
 
 def by_ranges(ids: Ids, plan: Execution, task: Callable[..., Columns], *arguments: Any) -> Columns:
@@ -116,15 +117,16 @@ def by_ranges(ids: Ids, plan: Execution, task: Callable[..., Columns], *argument
     return _joined(run_stage(plan, TITLE, task, tasks), plan)
 
 
-def _joined(parts: Sequence[Columns], plan: Execution) -> Columns:
-    if len(parts) == 1:
-        return tuple(column.local_copy() for column in parts[0])
+def _joined(parts: Sequence[Columns], plan: Execution, attributes: Sequence[Attribute] = ()) -> Columns:
+    """`attributes` have their texts as the driver holds them already."""
+    attributes = attributes or [column.attribute.for_the_driver(plan.scratch) for column in parts[0]]
+
+    def codes(own: list[SharedArray]) -> SharedArray:
+        return own[0].local_copy() if len(own) == 1 else SharedArray.joined(own).back_up(plan.scratch, usable_memory())
+
     columns = tuple(
-        Column(
-            replace(own[0].attribute.local_copy(), has_nulls=any(each.attribute.has_nulls for each in own)),
-            SharedArray.joined([each.codes for each in own]).back_up(plan.scratch, usable_memory()),
-        )
-        for own in zip(*parts, strict=True)
+        Column(replace(attribute, has_nulls=any(x.attribute.has_nulls for x in own)), codes([x.codes for x in own]))
+        for attribute, *own in zip(attributes, *parts, strict=True)
     )
     plan.pool.replicate(columns)
     return columns

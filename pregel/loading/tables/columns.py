@@ -151,19 +151,19 @@ def _refuse(what: str, row: int, problem: str) -> NoReturn:
     raise InputError(f"{what}, row {row}: {problem}")
 
 
-def checked_ids(values: Values, what: str, role: str) -> pl.Series:
+def checked_ids(values: Values, what: str, role: str, first_row: int = 0) -> pl.Series:
     ids = as_ids(values)
     for row in ids.is_null().arg_true()[:1]:
-        _refuse(what, row, fault_of(role, values, row))
+        _refuse(what, first_row + row, fault_of(role, values, row))
     return ids.rename("id")
 
 
-def id_column(values: Values, what: str, role: str) -> pl.Series:
+def id_column(values: Values, what: str, role: str, first_row: int = 0) -> pl.Series:
     """64-bit integers or text, exactly as given: in memory, unlike in a file, a number never becomes text."""
-    ids = checked_ids(values, what, role)
+    ids = checked_ids(values, what, role, first_row)
     if not ids.dtype.is_integer() and (isinstance(values, list) or values.dtype.is_numeric()):
         is_text = isinstance(values[0], str)
-        for row, value in enumerate(values):
+        for row, value in enumerate(values, first_row):
             if isinstance(value, str) != is_text:
                 both = f"{brief(values[0])} and {brief(value)}"
                 _refuse(what, row, f"the ids must be all integers or all text, not {both}")

@@ -1,0 +1,44 @@
+"""Looks up the vertices that one partition's edges name. Of what lies on the nodes, it copies only their items."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from itertools import chain
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from mapreduce.toolkit.data import Array, SharedArray
+
+from ...storage.ids import Ids, distinct_in
+from ...storage.partitions import Partition
+from .renumbering import Renumbering
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+class Nearby:
+    def __init__(self, part: Partition) -> None:
+        self._part, self._copies = part, dict[int, Any]()
+
+    @cached_property
+    def _named(self) -> Renumbering:
+        part = self._part
+        named = distinct_in(chain([np.arange(part.first, part.last)], part.outward.others.pieces()))
+        return Renumbering(named, int(named.max(initial=0)) + 1)
+
+    def _places(self, vertices: Array) -> Array:
+        """With all the named ones removed, a number falls by one more than its place among them."""
+        return vertices - self._named[vertices] - 1
+
+    def items(self, array: SharedArray, vertices: Array) -> Array:
+        """Of an array with one for each vertex."""
+        if id(array) not in self._copies:
+            self._copies[id(array)] = array.take(self._named.marks) if array.as_joined else array.view()
+        return self._copies[id(array)][self._places(vertices) if array.as_joined else vertices]
+
+    def ids(self, ids: Ids, vertices: Array) -> pl.Series:
+        if id(ids) not in self._copies:
+            self._copies[id(ids)] = (ids.among(self._named.marks) if ids.is_joined else ids).series()
+        return self._copies[id(ids)].gather(self._places(vertices) if ids.is_joined else vertices)
