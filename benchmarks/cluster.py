@@ -59,9 +59,10 @@ def nodes():
 
 
 def driver_memory():
-    large, small = (on_cluster(2, "driver", grid(side)) for side in (3163, 1000))
-    work = "The driver's peak memory, from text to a folder of ranks, on 10 million vertices"
-    yield compared(work, [large / 1e6], "on 1 million", [small / 1e6], most=1.2, unit="MB")
+    for name, work in (("ranks", "from text to a folder of ranks"), ("analysis", "through a longer analysis")):
+        large, small = (on_cluster(2, "driver", name, grid(side)) for side in (3163, 1000))
+        work = f"The driver's peak memory, {work}, on 10 million vertices"
+        yield compared(work, [large / 1e6], "on 1 million", [small / 1e6], most=1.2, unit="MB")
 
 
 BENCHMARKS = [speed, slow_link, nodes, driver_memory]

@@ -16,6 +16,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
+import polars as pl
 import psutil
 
 import pregel
@@ -106,7 +107,34 @@ def count(*paths):
     return found
 
 
-def driver(path):
+def to_ranks(path, folder):
+    pregel.run(programs.rank, pregel.read(path, **THERE)).write(folder / "ranks")
+
+
+@pregel.program(value=float, combine="sum")
+def thins(v, messages):
+    v.value += sum(messages) + len(v["name"])
+    v.send_to_neighbors(v.value)
+    if v.superstep == 0 and v.random() < 0.25:
+        v.remove_vertex(v.id)
+    elif v.superstep == 1 and v.random() < 0.1:
+        v.add_vertex(-v.id - 1, 0.0)
+
+
+def analysis(path, folder):
+    """Each step's result is the next one's input."""
+    graph = pregel.read(path, **THERE)
+    id = pl.col("id")
+    graph = graph.with_attributes(graph.vertices().with_columns(name="user " + id.cast(str), team=id // 3))
+    graph = graph.filter(vertices=id % 10 > 0)
+    ranked = pregel.run(programs.rank, graph, max_supersteps=3)
+    thinned = pregel.run(thins, graph, values=ranked, max_supersteps=2, checkpoint_every=1)
+    thinned.write(folder / "values")
+    thinned.graph.vertices().write(folder / "vertices")
+    pregel.algorithms.bfs(graph.contract("team"), 1, paths=True, max_supersteps=50).write(folder / "routes")
+
+
+def driver(work, path):
     peak = 0
 
     def watch():
@@ -119,7 +147,7 @@ def driver(path):
             time.sleep(0.005)
 
     threading.Thread(target=watch, daemon=True).start()
-    pregel.run(programs.rank, pregel.read(path, **THERE)).write(Path(os.environ["CLUSTER_FOLDER"], "ranks"))
+    {"ranks": to_ranks, "analysis": analysis}[work](path, Path(os.environ["CLUSTER_FOLDER"]))
     return peak
 
 

@@ -101,6 +101,9 @@ def outcome(result):
 
 
 def resolved_by(whom):
+    """The driver or the workers resolve the changes to edges. With ranges, the workers settle the vertices too."""
+    if whom == "ranges":
+        return mock.patch.object(mutation, "is_for_workers", lambda *_: True)
     return mock.patch.object(edge_requests, "MOST_FOR_THE_DRIVER", {"driver": 10**6, "workers": -1}[whom])
 
 
@@ -112,7 +115,7 @@ def test_against_the_rules(how, drawn, salt, workers):
     graph = pregel.Graph.from_edges(edges, directed=directed, vertices=ids)
     before, program = graph.edges().to_polars(), pregel.program(value=None if how == "untyped" else Cell)(churn)
     options = {"values": {id: Cell(0, id) for id in ids}} if how == "untyped" else {"mode": how}
-    for whom in ("driver", "workers"):
+    for whom in ("driver", "workers", "ranges"):
         with resolved_by(whom):
             result = pregel.run(program, graph, params={"salt": salt}, max_supersteps=6, workers=workers, **options)
         assert outcome(result) == by_the_rules(ids, edges, directed, salt, 6)
@@ -120,7 +123,7 @@ def test_against_the_rules(how, drawn, salt, workers):
     assert how == "untyped" or result.to_polars().rows() == [(id, *cell) for id, cell in result.to_dict().items()]
 
 
-@pytest.mark.parametrize("whom", ["driver", "workers"])
+@pytest.mark.parametrize("whom", ["driver", "workers", "ranges"])
 @pytest.mark.parametrize("directed", [True, False])
 def test_edits_in_place_against_the_rules(mode, directed, whom):
     program = pregel.program(value=Cell)(churn_edges)

@@ -42,14 +42,16 @@ class SharedEdits(NamedTuple):
     weights: SharedArray | None
 
 
-def for_the_driver(own: Located) -> Located:
-    """All of a few. Otherwise only those that are about vertices."""
+def for_the_driver(own: Located, is_spread: bool) -> Located:
+    """All of a few. Otherwise only those that are about vertices, and on several nodes only a few of those."""
     kinds, senders, ids, weights, values = own.requests
     if len(kinds) <= MOST_FOR_THE_DRIVER:
         return own
     kept = np.flatnonzero((kinds != ADD_EDGE) & (kinds != REMOVE_EDGE))
+    if not (has_vertices := not is_spread or len(kept) <= MOST_FOR_THE_DRIVER):
+        kept, values = kept[:0], None
     requests = Requests(kinds[kept], senders[kept], ids.among(kept), weights[kept], values)
-    return Located(requests, own.places[kept], own.copies[kept], is_whole=False)
+    return Located(requests, own.places[kept], own.copies[kept], False, has_vertices)
 
 
 def keys_of(sources: Array, targets: Array, directed: bool) -> Array:
@@ -65,19 +67,21 @@ def distinct(ends: Array, directed: bool) -> Array:
 def resolved(own: Located, change: VertexChange, old_ids: Ids, directed: bool, name: str, superstep: int) -> Edits:
     """Its cuts have the old numbers, and its additions the new ones."""
     (kinds, senders, named, weights, _), found = own.requests, own.places
-    exists = (found >= 0) & ~np.isin(found, change.gone_before)
+    exists = (found >= 0) & ((kinds == ADD_EDGE) | (kinds == REMOVE_EDGE))
+    exists[exists] = ~change.gone_before.has(found[exists])
     cut = distinct(np.array((senders, found, own.copies))[:, (kinds == REMOVE_EDGE) & exists], directed)
     adding, sources, places = np.flatnonzero(kinds == ADD_EDGE), senders, found
     if (new := change.renumbering) and new.added is not None:
-        sources, places = new[senders], np.append(new.places, -1)[new.added.locate(named)]
+        sources, places = new[senders], np.array(new.added.positions(named))
+        places[places >= 0] = new.places(places[places >= 0])
         places[found >= 0] = new[found[found >= 0]]
 
     # A vertex cannot know of a removal in the same superstep, which takes its new edge along.
-    absent = (places[adding] < 0) | np.isin(places[adding], change.gone)
+    absent = (places[adding] < 0) | change.gone.has(places[adding])
     for request in adding[absent & ~exists[adding]][:1].tolist():
         where = f"in {name}, at vertex {brief(old_ids[int(senders[request])])}, superstep {superstep}"
         raise ProgramError(f"ValueError {where}\nadd_edge: no vertex has the id {brief(named[request])}")
-    adding = adding[~absent & ~np.isin(sources[adding], change.gone)]
+    adding = adding[~absent & ~change.gone.has(sources[adding])]
     return Edits(cut, np.array((sources[adding], places[adding])), weights[adding] + 0.0)
 
 

@@ -17,6 +17,7 @@ from ..model.rich_schema import AnySchema, RichSchema
 from ..storage.attributes import Attribute, Column
 from ..storage.edges import BY_WEIGHT, IN, OUT, Edges, open_edges
 from ..storage.ids import Ids
+from ..storage.marks import Marks
 from ..storage.partitions import Adjacency, Partition
 from ..storage.whole import Whole
 
@@ -106,8 +107,8 @@ class Assignment:
     folder: str | None  # for what is too large for memory
     seed: int
     starting: Any  # None, or positions in the partition and their values; or `PlacedValues`, until a worker has it
-    removed: Array  # positions in the partition
-    watched: Array  # the same
+    removed: Any  # positions in the partition; or `Marks`, until a worker has it
+    watched: Array  # positions in the partition
     neighbors: tuple[Adjacency, ...] = ()  # of the whole graph, by direction
     groups: SharedArray | None = None  # settled, if any vertices have merged
     memory: int = 0  # the worker's budget, in bytes
@@ -202,22 +203,23 @@ class Located(NamedTuple):
     places: Array  # of the id that it names, or -1
     copies: Array  # of the edge that it removes
     is_whole: bool = True  # or else it has kept those about edges
+    has_vertices: bool = True  # or else it has kept all
 
 
 class VertexChange(NamedTuple):
-    """What a superstep's requests do to the vertices. Lists of them are in order."""
+    """What a superstep's requests do to the vertices."""
 
     renumbering: Renumbering | None  # if any vertex is added
-    gone_before: Array  # by their old numbers
-    removed: Array  # in this superstep, likewise
-    gone: Array  # by now, by their new numbers
+    gone_before: Marks  # by their old numbers
+    removed: Marks  # in this superstep, likewise
+    gone: Marks  # by now, by their new numbers
 
 
 class DueEdits(NamedTuple):
     """With the graph as it will be, once the workers have made them."""
 
     edits: Edits | None  # unless each worker has its own already
-    removed: Array  # the vertices that go with them
+    removed: Marks  # the vertices that go with them
     num_vertices: int
     num_edges: int
 

@@ -20,6 +20,7 @@ from ..model.blobs import Blobs
 from ..model.vertex import REMOVE_EDGE
 from ..results import on_nodes
 from ..storage.edges import IN, OUT
+from ..storage.marks import Marks
 from . import edge_requests
 from .compiled import spares
 from .compiled.mode import CompiledMode, describe_fault
@@ -29,6 +30,7 @@ from .messaging.superstep import BYTES, DUE, HAS_MERGES, HAS_REQUESTS, NANOSECON
 from .placed_values import PlacedValues, own_values
 from .protocol import Assignment, DueEdits, Ending, Located, Outcome, Parameters, VertexChange
 from .python.mode import PythonMode, at_vertex
+from .vertex_requests import OwnRange
 
 
 class Worker:
@@ -56,11 +58,14 @@ class Worker:
             job = job.with_own_texts()
         if isinstance(job.starting, PlacedValues):
             job = replace(job, starting=own_values(job.starting, job.partition, job.program.get().value))
+        if isinstance(job.removed, Marks):
+            job = replace(job, removed=job.removed.own(job.partition))
         self._job = job
         job.partition.verify()
         self._mode: CompiledMode | PythonMode | None = None
         self._edited: EditedEdges | None = None
         self._asked: Located | None = None  # in the last superstep
+        self._own_range: OwnRange | None = None
         self._edits = NO_EDITS  # that come of many such requests: first of its own, and then those of its edges
 
     def take_spare(self) -> Any:
@@ -122,7 +127,7 @@ class Worker:
             return None, None
         state, window = exchange.state, exchange.window.tolist() if exchange.schedule else None
         self._asked = self._requests() if state[HAS_REQUESTS] else None
-        requests = self._asked and edge_requests.for_the_driver(self._asked)
+        requests = self._asked and edge_requests.for_the_driver(self._asked, self._job.link is not None)
         if self._job.worker:
             return None, requests
         rows, flags = exchange.history[: state[ROWS]].copy(), (bool(state[DUE]), bool(state[HAS_MERGES]))
@@ -206,22 +211,28 @@ class Worker:
         assert self._mode is not None
         settled.read_into(0, self._mode.grouping.settled)
 
-    def drop(self, removed: Array) -> tuple[int, bool]:
+    def drop(self, removed: Marks) -> tuple[int, bool]:
         """Gives how many messages removed vertices had, after any combiner, and whether any vertex is still due."""
         assert self._mode is not None
         job = self._job
-        counts = self._mode.exchange.drop(np.union1d(job.removed, job.partition.own(removed)))
+        counts = self._mode.exchange.drop(np.union1d(job.removed, removed.own(job.partition)))
         return int((counts > 0 if job.program.get().combine else counts).sum()), self._mode.exchange.is_any_due()
 
     def _editable(self) -> EditedEdges:
         self._edited = self._edited or EditedEdges(self._job)
         return self._edited
 
-    def incident_edges(self, vertices: Array) -> Array:
-        return self._editable().incident(self._job.partition.own(vertices))
+    def incident_edges(self, vertices: Marks) -> Array:
+        return self._editable().incident(vertices.own(self._job.partition))
+
+    def settle_vertices(self, step: str, *arguments: Any) -> Any:
+        """Calls a method of `OwnRange`."""
+        if step == "route":
+            self._own_range, arguments = OwnRange(self._job), (self._asked,)
+        return getattr(self._own_range, step)(*arguments)
 
     def resolve(self, change: VertexChange, superstep: int) -> Extent:
-        job, asked, self._asked = self._job, self._asked, None
+        job, asked, self._asked, self._own_range = self._job, self._asked, None, None
         common = change, job.ids, job.directed, job.program.get().name, superstep
         self._edits = edge_requests.resolved(asked, *common) if asked else NO_EDITS
         return edge_requests.extent_of(self._edits)
@@ -229,7 +240,7 @@ class Worker:
     def share_edits(self) -> SharedEdits:
         return edge_requests.shared(self._edits, self._job.directed, self._job.folder)
 
-    def route(self, removed: Array) -> Routed:
+    def route(self, removed: Marks) -> Routed:
         cut = np.concatenate([self._edits.cut, self.incident_edges(removed)], axis=1)
         return edge_requests.routed(self._edits._replace(cut=cut), self._job.bounds, self._job.folder)
 
@@ -243,7 +254,7 @@ class Worker:
         assert self._mode is not None
         job, edited = self._job, self._editable()
         done, gone, self._edits = edited.apply(due.edits or self._edits), job.removed, NO_EDITS
-        gone = np.union1d(gone, job.partition.own(due.removed)) if len(due.removed) else gone
+        gone = np.union1d(gone, due.removed.own(job.partition)) if len(due.removed) else gone
         self._job = replace(job, removed=gone, num_vertices=due.num_vertices, num_edges=due.num_edges)
         self._mode.exchange.follow_edits(self._job, {way: edited.edges(way) for way in (OUT, IN)}, done)
         self._mode.follow_edits(self._job, edited, done)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from mapreduce.toolkit.files import PathLike, check_destination, shown, whole_fi
 from mapreduce.toolkit.running import recomputing, run_stage
 from mapreduce.toolkit.writing import Encoder
 
+from ..loading.build.nearby import Nearby
 from ..storage.attributes import Attribute, Column
 from ..storage.ids import Ids
 from ..storage.partitioned_graph import PartitionedGraph
@@ -143,7 +145,7 @@ def _spell_vertices(ids: Ids, columns: Sequence[Column], part: range, line: pl.E
 
 
 def _spell_edges(
-    ids: Ids,
+    ids: Ids | None,
     attributes: Sequence[Attribute],
     directed: bool,
     part: Partition,
@@ -151,13 +153,13 @@ def _spell_edges(
     line: pl.Expr,
     folder: str | None,
 ) -> SharedArray:
-    """An edge's number, in the last column, is its place among all the out-edges."""
+    """An edge's number, in the last column, is its place among all the out-edges. With no ids, they count from 1."""
 
     def frames() -> Iterator[pl.DataFrame]:
-        names = ids.series()
+        names = (lambda ends: pl.Series(ends.astype(np.int64) + 1)) if ids is None else partial(Nearby(part).ids, ids)
         for at in range(0, len(part.outward.others), ROWS_IN_A_BATCH):
             edges = arcs([part], at, at + ROWS_IN_A_BATCH, True)
-            frame = edge_frame(names.gather, attributes, edges).with_columns(
+            frame = edge_frame(names, attributes, edges).with_columns(
                 pl.Series("\0", before + at + np.arange(len(edges[0])))
             )
             yield frame if directed else frame.filter(edges[0] <= edges[1])
@@ -196,7 +198,7 @@ def _write_form(graph: PartitionedGraph, path: PathLike, form: Form, options: Ma
     partitions, folder = graph.partitions_for(plan), plan.folder_for(4 * size)
     vertices = []
     if form.vertex is None:
-        ids, attributes = Ids.of_integers(np.arange(1, len(ids) + 1)), ()
+        attributes = ()
         _warn_of_losses(graph, path)
     else:
         lists = [
@@ -204,8 +206,9 @@ def _write_form(graph: PartitionedGraph, path: PathLike, form: Form, options: Ma
         ]
         vertices = run_stage(plan, "Writing vertices", _spell_vertices, lists)
     counts = np.cumsum([0, *(len(part.outward.others) for part in partitions)]).tolist()
+    named = None if form.vertex is None else ids
     tasks = [
-        (ids, attributes, graph.directed, *own, form.edge, folder) for own in zip(partitions, counts, strict=False)
+        (named, attributes, graph.directed, *own, form.edge, folder) for own in zip(partitions, counts, strict=False)
     ]
     edges = run_stage(plan, "Writing edges", _spell_edges, tasks)
     with whole_file(path) as file:

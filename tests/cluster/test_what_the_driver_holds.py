@@ -219,3 +219,29 @@ def test_the_nodes_read_a_changed_graph_from_its_checkpoint(graphs, tmp_path, mo
     assert resumed.resumed_from == 2
     same(resumed, expected)
     same_graph(resumed.graph, expected.graph)
+
+
+@pytest.mark.parametrize("prefix", ["", "vé"])
+def test_many_vertices_come_and_go_without_the_driver(prefix, tmp_path, monkeypatch):
+    @pregel.program(value=pregel.Id, combine="min")
+    def changes(v, messages):
+        v.value = min(messages, default=v.value)
+        v.send_to_neighbors(v.value)
+        if v.superstep in (0, 3) and v.random() < 0.5:
+            v.remove_vertex(v.id)
+        elif v.superstep == 1 or (v.superstep == 2 and v.random() < 0.001):
+            new = v.value + "x" if prefix else (v.value + 1) * 7 % 300_000
+            v.add_vertex(new, new if v.random() < 0.5 else v.id)
+            v.add_edge(new)
+
+    ends = pl.DataFrame(np.random.default_rng(0).integers(0, 100_000, (150_000, 2)), ["source", "target"])
+    ends = ends.select((prefix + pl.all().cast(str)).name.keep()) if prefix else ends
+    options = {"mode": "python" if prefix else "compiled", "max_supersteps": 5}
+    expected = pregel.run(changes, pregel.Graph.from_edges(ends), **options)
+    monkeypatch.setattr("pregel.engine.driver.mutation.of_vertices", None)
+    graph = pregel.Graph.from_edges(ends, cluster="auto", workers=2)
+    result = pregel.run(changes, graph, checkpoint=tmp_path, **options | {"max_supersteps": 1})
+    result = pregel.run(changes, graph, checkpoint=tmp_path, **options)
+    same(result, expected)
+    same_graph(result.graph, expected.graph)
+    assert [(x.active, x.dropped) for x in result.steps] == [(x.active, x.dropped) for x in expected.steps]

@@ -6,29 +6,31 @@ A removed vertex keeps its number until the run ends, since a value or a message
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from mapreduce.errors import InputError, ProgramError
-from mapreduce.toolkit.data import Array, SharedArray, no_backups, unpack
-from mapreduce.toolkit.running import Execution, WorkerLost, recomputing
+from mapreduce.toolkit.data import Array, SharedArray, no_backups
+from mapreduce.toolkit.running import Actors, Execution, WorkerLost, recomputing
 
 from ...loading.build.batches import EdgeBatch, Policy
 from ...loading.build.deriving import derive
 from ...loading.build.nearby import Nearby
+from ...loading.build.numbering import joined
 from ...loading.build.renumbering import Renumbering, with_added, without
 from ...model.program import Definition
-from ...model.vertex import ADD_VERTEX, REMOVE_VERTEX
 from ...storage.ids import Ids
+from ...storage.marks import NO_MARKS, Marks, SpreadMarks
 from ...storage.partitioned_graph import PartitionedGraph
+from .. import vertex_requests
 from ..edge_requests import Extent, SharedEdits, keys_of
 from ..editing import Edited
 from ..protocol import Located, VertexChange
-from .starting_values import Starting, typed_values
+from .starting_values import Spread, Starting
 
 NONE = np.empty(0, np.int64)
 T = TypeVar("T")
@@ -37,7 +39,7 @@ T = TypeVar("T")
 @dataclass(frozen=True)
 class Topology:
     graph: PartitionedGraph
-    removed: Array = field(default_factory=lambda: NONE)  # in order
+    removed: Marks = NO_MARKS
     edited_edges: int | None = None  # how many there are, if the workers have changes that `graph` lacks
 
     @property
@@ -53,7 +55,7 @@ class Topology:
             return self.graph
 
         def build() -> PartitionedGraph:
-            return _rebuilt(self.graph, *without(self.graph.ids, self.removed, plan), _Keys([]), NONE, [], plan)
+            return _rebuilt(self.graph, *without(self.graph.ids, self.removed, plan), _Keys([]), NO_MARKS, [], plan)
 
         return recomputing(build, self.graph.restore)
 
@@ -83,7 +85,7 @@ class Topology:
 class Change(NamedTuple):
     vertices: VertexChange
     ids: Ids  # of the changed graph
-    added: Starting
+    added: Starting | Spread
 
     def is_none(self, edges: Sequence[Extent]) -> bool:
         return not (len(self.vertices.removed) or self.added or any(each.cuts or each.additions for each in edges))
@@ -123,14 +125,14 @@ class _Keys:
 
 
 def _surviving(
-    directed: bool, new: Renumbering | None, cut: _Keys, removed: Array, edges: list[Array], _: Nearby
+    directed: bool, new: Renumbering | None, cut: _Keys, removed: Marks, edges: list[Array], nearby: Nearby
 ) -> list[Array]:
-    lost = np.isin(edges[0], removed) | np.isin(edges[1], removed)
+    lost = nearby.answers(removed, removed.has, edges[0]) | nearby.answers(removed, removed.has, edges[1])
     if len(cut.in_order):
         keys = keys_of(edges[0], edges[1], directed)
         lost |= cut.in_order[np.searchsorted(cut.in_order[:-1], keys)] == keys
-    sources, targets, *rest = (column[~lost] for column in edges)
-    return [new[sources], new[targets], *rest] if new else [sources, targets, *rest]
+    edges = [column[~lost] for column in edges]
+    return [*(nearby.answers(new.marks, new.__getitem__, ends) for ends in edges[:2]), *edges[2:]] if new else edges
 
 
 def _rebuilt(
@@ -138,7 +140,7 @@ def _rebuilt(
     ids: Ids,
     renumbering: Renumbering | None,
     cut: _Keys,
-    removed: Array,
+    removed: Marks,
     more: list[EdgeBatch],
     plan: Execution,
 ) -> PartitionedGraph:
@@ -146,31 +148,31 @@ def _rebuilt(
     return derive(graph, plan, change, Policy(graph.directed, "keep", "keep"), ids, more)
 
 
+def is_for_workers(old: Topology, located: list[Located], is_spread: bool) -> bool:
+    is_long = old.removed.is_spread or (is_spread and Ids.are_many(len(old.removed)))
+    return is_long or not all(own.has_vertices for own in located)
+
+
 def of_vertices(old: Topology, located: list[Located], program: Definition, superstep: int, plan: Execution) -> Change:
-    old_ids, parts = old.graph.ids, [each.requests for each in located]
-    kinds, found = np.concatenate([part.kinds for part in parts]), np.concatenate([each.places for each in located])
-    exists = (found >= 0) & ~np.isin(found, old.removed)
-    removed = np.unique(found[(kinds == REMOVE_VERTEX) & exists])
-    gone = np.union1d(old.removed, removed) if len(removed) else old.removed
-    none_added = Change(VertexChange(None, old.removed, removed, gone), old_ids, None)
-    if not len(asked := np.flatnonzero(kinds == ADD_VERTEX)):
-        return none_added
-    import polars as pl
+    own = vertex_requests.settled(list(map(vertex_requests.asked_in, located)), old.removed.numbers)
+    if not own.added.values:
+        return Change(VertexChange(None, old.removed, Marks(own.removed), Marks(own.gone)), old.graph.ids, None)
+    ids, renumbering = _in_a_run(partial(with_added, old.graph.ids, own.fresh_ids(), plan))
+    gone, starting = own.renumbered(renumbering, 0, ids, program, superstep)
+    return Change(VertexChange(renumbering, old.removed, Marks(own.removed), Marks(gone)), ids, starting)
 
-    named = pl.concat([part.ids.series() for part in parts]).gather(asked)
-    wins = (~exists[asked] | np.isin(found[asked], removed)) & named.is_first_distinct().to_numpy()
-    if not wins.any():
-        return none_added
 
-    new, places = named.filter(wins), found[asked][wins]
-    fresh = np.flatnonzero(places < 0)[new.filter(places < 0).arg_sort().to_numpy()]
-    ids, renumbering = _in_a_run(partial(with_added, old_ids, Ids.of_series(new.gather(fresh)), plan))
-    places[places >= 0], places[fresh] = renumbering[places[places >= 0]], renumbering.places
-    every, order = [value for part in parts for value in unpack(part.values)], np.argsort(places)
-    positions, values = places[order], [every[at] for at in np.flatnonzero(wins)[order].tolist()]
-    try:
-        typed = values if program.value is None else typed_values(values, positions.tolist(), program.value, ids)
-    except InputError as error:
-        raise ProgramError(f"add_vertex in {program.name}, superstep {superstep}: {error}") from None
-    gone = np.setdiff1d(renumbering[gone], places)
-    return Change(VertexChange(renumbering, old.removed, removed, gone), ids, (positions, typed))
+def of_ranges(old: Topology, actors: Actors, program: Definition, superstep: int, plan: Execution) -> Change:
+    """As `of_vertices`, but each worker settles its own, and the lists stay with them."""
+    call = partial(actors.call, "settle_vertices")
+    *shares, additions = zip(*call("settle", call("route")), strict=True)
+    gone_before, removed, gone = map(SpreadMarks, shares)
+    if not any(additions):
+        return Change(VertexChange(None, gone_before, removed, gone), old.graph.ids, None)
+    shards, fresh, marks = zip(*call("merge"), strict=True)
+    ids, added = (_in_a_run(partial(joined, each, plan)) for each in (shards, fresh))
+    left, pieces = zip(*call("finish", ids, [0, *itertools.accumulate(map(len, fresh))], superstep), strict=True)
+    change = VertexChange(
+        Renumbering(SpreadMarks(marks), len(old.graph.ids), added), gone_before, removed, SpreadMarks(left)
+    )
+    return Change(change, ids, Spread([piece for own in pieces for piece in own], program.value))

@@ -19,6 +19,7 @@ from ...checkpoints.parts import DamagedCheckpoint, Part, read_part, write_part
 from ...model.program import Definition
 from ...results.statistics import ACTIVE, AGGREGATED, DROPPED, MESSAGES, SECONDS, StepLog
 from ...results.trace import Visit
+from ...storage.marks import Marks
 from ...storage.partitioned_graph import PartitionedGraph
 from ...storage.saved import open_saved
 from ...storage.spreading import copied_to_nodes
@@ -60,7 +61,7 @@ def save(folder: Location, history: History, changes: Any, program: Definition, 
     if history.groups is not None:
         sections["groups"] = history.groups
     if topology.graph is not original:
-        sections |= {"removed": topology.removed, "dropped": steps[:, DROPPED].astype(np.int64)}
+        sections |= {"removed": topology.removed.numbers, "dropped": steps[:, DROPPED].astype(np.int64)}
     return write_part(folder / "master", sections)
 
 
@@ -90,7 +91,7 @@ def load(
         history.visits = [Visit(*row) for row in objects.decode(sections["trace"].tobytes(), known)]
     if "removed" in sections:
         history.topology = Topology(
-            _changed_graph(saved, original, plan, is_shared), sections["removed"].view(np.int64)
+            _changed_graph(saved, original, plan, is_shared), Marks(sections["removed"].view(np.int64))
         )
     return history, objects.decode(sections["params"].tobytes(), known)
 

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -16,13 +15,13 @@ from mapreduce.toolkit.data import Array, SharedArray, Shipped, any_lost
 from mapreduce.toolkit.dependencies import InPieces
 
 from ...loading.placing import Piece, placed, positions_of, within
-from ...loading.tables.columns import columns_of, id_column
+from ...loading.tables.columns import columns_of
 from ...model.blobs import Blobs
 from ...model.rich_schema import AnySchema, RichSchema
 from ...model.rich_types import Fields, Vector
 from ...storage.ids import Ids
 from ...storage.partitioned_graph import PartitionedGraph
-from ..placed_values import PlacedValues, as_cargo, for_a_worker, values_in
+from ..placed_values import PlacedValues, as_cargo, for_a_worker, typed_values, values_in
 
 Starting = tuple[Any, Any] | None  # positions in order, and their values
 
@@ -64,7 +63,7 @@ class Spread:
 
     pieces: list[Piece]
     schema: AnySchema | None
-    again: Callable[[], Starting | Spread]
+    again: Callable[[], Starting | Spread] = lambda: None
 
     def arrays(self) -> tuple[Any, ...]:
         """As the identity of a run takes them from one machine, but a piece at a time."""
@@ -200,38 +199,3 @@ def _is_exactly(column: Any, scalar: Any) -> bool:
     """Whether it is a series that needs no checking."""
     wanted = {int: "Int64", float: "Float64", bool: "Boolean"}.get(scalar)
     return not isinstance(column, list) and str(column.dtype) == wanted and not column.null_count()
-
-
-def typed_values(objects: list[Any], positions: list[int], schema: AnySchema, ids: Ids) -> Any:
-    named: dict[Any, Any] = {}  # with each one's position, once those have been looked up together
-
-    def check_id(id: Any) -> Any:
-        if not ids.is_kind_of(id) or named.setdefault(id, 0) is None:
-            raise ValueError(f"no vertex has the id {brief(id)}")
-        return id
-
-    def each_checked() -> Iterator[Any]:
-        check = schema.checker("value", check_id)
-        for position, value in zip(positions, objects, strict=True):
-            try:
-                if isinstance(schema, RichSchema):
-                    value = schema.type.adapted(value)
-                yield check(schema.cls(*value) if schema.fields and type(value) is tuple else value)
-            except (TypeError, ValueError, OverflowError) as error:
-                raise InputError(f"values, at vertex {brief(ids[position])}: {error}") from None
-
-    checked = list(each_checked())
-    named.update(zip(list(named), _found(list(named), ids), strict=True))
-    if None in named.values():
-        list(each_checked())  # which now names the vertex
-    return schema.to_array(checked, named.__getitem__)
-
-
-def _found(named: list[Any], ids: Ids) -> Iterable[int | None]:
-    """A search for each is quicker for a few."""
-    if 64 * len(named) < len(ids) and not ids.pages:
-        return map(ids.find, named)
-    with suppress(InputError):  # one of them could be no vertex's
-        wanted = Ids.of_series(id_column(named, "values", "id")) if named else ids.part(0, 0)
-        return (None if at < 0 else at for at in ids.positions(wanted).tolist())
-    return map(ids.find, named)

@@ -28,6 +28,7 @@ from ...results.statistics import DROPPED
 from ...results.trace import Visit
 from ...storage import groups
 from ...storage.ids import Ids
+from ...storage.marks import NO_MARKS
 from ...storage.neighbors import list_neighbors
 from .. import edge_requests
 from ..edge_requests import Extent
@@ -114,7 +115,7 @@ class WorkerGroup:
         run.plan.pool.forget()
         assignments = []
         for at, part in enumerate(self._partitions):
-            own = values[at], part.own(topology.removed), part.own(watched)
+            own = values[at], topology.removed.for_range(part.first, part.last), part.own(watched)
             assignments.append((Assignment(self._program, at, self.bounds, part, *common, *own, *rest),))
         return assignments
 
@@ -255,7 +256,7 @@ class WorkerGroup:
             raise ProgramError(f"{run.definition.name} changes the graph, which a best_first program cannot")
         superstep = run.supersteps + len(outcome.rows) - 1
         change, edits, extents = self._resolve(superstep) if self._requests else (None, None, [])
-        removed, replies = change.vertices.removed if change else mutation.NONE, [(0, outcome.due)]
+        removed, replies = change.vertices.removed if change else NO_MARKS, [(0, outcome.due)]
         if len(removed) or len(run.history.topology.removed):
             self.deliver(superstep + 1)
             replies = actors.call("drop", removed)
@@ -271,8 +272,16 @@ class WorkerGroup:
     def _resolve(self, superstep: int) -> tuple[mutation.Change | None, Edits | None, list[Extent]]:
         """With the edits of the edges, unless those are so many that they stay with the workers."""
         graph, program, edits = self._run.graph, self._run.definition, None
-        change = mutation.of_vertices(self._run.history.topology, self._requests, program, superstep, self._run.plan)
-        is_light = EDGES_AT_A_VERTEX * len(change.vertices.removed) <= edge_requests.MOST_FOR_THE_DRIVER
+        old, rest = self._run.history.topology, (program, superstep, self._run.plan)
+        by_workers = mutation.is_for_workers(old, self._requests, self.is_spread)
+        change = (
+            mutation.of_ranges(old, self.actors, *rest)
+            if by_workers
+            else mutation.of_vertices(old, self._requests, *rest)
+        )
+        is_light = (
+            not by_workers and EDGES_AT_A_VERTEX * len(change.vertices.removed) <= edge_requests.MOST_FOR_THE_DRIVER
+        )
         if is_light and all(own.is_whole for own in self._requests):
             common = change.vertices, graph.ids, graph.directed, program.name, superstep
             edits = edge_requests.joined(
@@ -309,7 +318,7 @@ class WorkerGroup:
         self.gather_groups()
         self.gather_graph()
         run, size = self._run, self._run.graph.num_vertices
-        renumbering = change.vertices.renumbering or Renumbering(mutation.NONE, size)
+        renumbering = change.vertices.renumbering or Renumbering(NO_MARKS, size)
         if (old := run.history.groups) is not None:
             run.history.groups = groups.renumbered(old, renumbering[np.arange(size)], len(change.ids))
         edges = [edge_requests.shared(edits, run.graph.directed, None)] if edits else self.actors.call("share_edits")
@@ -340,7 +349,7 @@ class WorkerGroup:
         keeps = self._may_keep and graph is run.original
         endings = self.actors.call("conclude", stays, with_derived, keeps and bool(self._buffers))
         values, crossed, derived = zip(*endings, strict=True)
-        bounds = (self.bounds - np.searchsorted(topology.removed, self.bounds)).tolist()
+        bounds = (self.bounds - topology.removed.before(self.bounds)).tolist()
         column = Column((self._on_nodes if stays else self._gathered)(values, bounds), schema)
         if len(topology.removed) and schema and schema.has_ids:
             column = replace(

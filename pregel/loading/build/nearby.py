@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cached_property
 from itertools import chain
 from typing import TYPE_CHECKING, Any
@@ -11,6 +12,7 @@ import numpy as np
 from mapreduce.toolkit.data import Array, SharedArray
 
 from ...storage.ids import Ids, distinct_in
+from ...storage.marks import Marks
 from ...storage.partitions import Partition
 from .renumbering import Renumbering
 
@@ -20,13 +22,13 @@ if TYPE_CHECKING:
 
 class Nearby:
     def __init__(self, part: Partition) -> None:
-        self._part, self._copies = part, dict[int, Any]()
+        self._part, self._copies = part, dict[Any, Any]()
 
     @cached_property
     def _named(self) -> Renumbering:
         part = self._part
         named = distinct_in(chain([np.arange(part.first, part.last)], part.outward.others.pieces()))
-        return Renumbering(named, int(named.max(initial=0)) + 1)
+        return Renumbering(Marks(named), int(named.max(initial=0)) + 1)
 
     def _places(self, vertices: Array) -> Array:
         """With all the named ones removed, a number falls by one more than its place among them."""
@@ -35,10 +37,18 @@ class Nearby:
     def items(self, array: SharedArray, vertices: Array) -> Array:
         """Of an array with one for each vertex."""
         if id(array) not in self._copies:
-            self._copies[id(array)] = array.take(self._named.marks) if array.as_joined else array.view()
+            self._copies[id(array)] = array.take(self._named.marks.numbers) if array.as_joined else array.view()
         return self._copies[id(array)][self._places(vertices) if array.as_joined else vertices]
 
     def ids(self, ids: Ids, vertices: Array) -> pl.Series:
         if id(ids) not in self._copies:
-            self._copies[id(ids)] = (ids.among(self._named.marks) if ids.is_joined else ids).series()
+            self._copies[id(ids)] = (ids.among(self._named.marks.numbers) if ids.is_joined else ids).series()
         return self._copies[id(ids)].gather(self._places(vertices) if ids.is_joined else vertices)
+
+    def answers(self, marks: Marks, question: Callable[[Array], Array], vertices: Array) -> Array:
+        """To a question that reads some marks."""
+        if not marks.is_spread:
+            return question(vertices)
+        if (key := (id(marks), question.__name__)) not in self._copies:
+            self._copies[key] = question(self._named.marks.numbers)
+        return self._copies[key][self._places(vertices)]
