@@ -12,6 +12,7 @@ from mapreduce.toolkit.data import Array
 from mapreduce.toolkit.running import running
 from mapreduce.toolkit.tables import Dataset, Flow, Ready, Task
 
+from ..loading.build.nearby import Nearby
 from ..storage.attributes import Attribute, Column
 from ..storage.ids import Ids
 from ..storage.partitioned_graph import PartitionedGraph
@@ -48,13 +49,11 @@ def _read_edges(
 ) -> Iterator[pl.DataFrame]:
     firsts = range(start, max(stop, start + 1), ROWS_IN_A_BATCH)
     batches: Iterable[list[Array]] = (arcs(partitions, at, min(at + ROWS_IN_A_BATCH, stop), directed) for at in firsts)
-    if ids.pages:  # of which it takes only those that these edges name
+    if ids.is_joined:  # of which it takes only those that these edges name
         batches = list(batches)
-        met = np.unique(np.concatenate([ends for edges in batches for ends in edges[:2]]))
-        ids, batches = ids.among(met), ([*map(met.searchsorted, edges[:2]), *edges[2:]] for edges in batches)
-    names = ids.series()
+    names = partial(Nearby(ends for edges in batches for ends in edges[:2]).ids, ids)
     for edges in batches:
-        frame = edge_frame(names.gather, attributes, edges)
+        frame = edge_frame(names, attributes, edges)
         running.metrics.rows_in += len(frame)
         yield frame
 

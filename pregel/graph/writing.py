@@ -156,7 +156,9 @@ def _spell_edges(
     """An edge's number, in the last column, is its place among all the out-edges. With no ids, they count from 1."""
 
     def frames() -> Iterator[pl.DataFrame]:
-        names = (lambda ends: pl.Series(ends.astype(np.int64) + 1)) if ids is None else partial(Nearby(part).ids, ids)
+        names = (
+            (lambda ends: pl.Series(ends.astype(np.int64) + 1)) if ids is None else partial(Nearby.of(part).ids, ids)
+        )
         for at in range(0, len(part.outward.others), ROWS_IN_A_BATCH):
             edges = arcs([part], at, at + ROWS_IN_A_BATCH, True)
             frame = edge_frame(names, attributes, edges).with_columns(

@@ -29,7 +29,7 @@ def batch_from(
 ) -> EdgeBatch:
     """`attributes` are all of the partition's, or none."""
     part.verify()
-    nearby = Nearby(part)
+    nearby = Nearby.of(part)
     columns = tuple(Coded.empty(attribute, folder) for attribute in attributes)
     weights = None if part.outward.weights is None else SharedArray(float, folder)
     batch = EdgeBatch.numbered(SharedArray(np.uint32, folder), weights, columns)

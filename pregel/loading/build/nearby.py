@@ -1,8 +1,8 @@
-"""Looks up the vertices that one partition's edges name. Of what lies on the nodes, it copies only their items."""
+"""Looks up the vertices that some edges name. Of what lies on the nodes, it copies only their items."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from itertools import chain
 from typing import TYPE_CHECKING, Any
@@ -21,13 +21,17 @@ if TYPE_CHECKING:
 
 
 class Nearby:
-    def __init__(self, part: Partition) -> None:
-        self._part, self._copies = part, dict[Any, Any]()
+    def __init__(self, ends: Iterable[Array]) -> None:
+        """They are read only if something lies on the nodes."""
+        self._ends, self._copies = ends, dict[Any, Any]()
+
+    @classmethod
+    def of(cls, part: Partition) -> Nearby:
+        return cls(chain(map(np.arange, [part.first], [part.last]), part.outward.others.pieces()))
 
     @cached_property
     def _named(self) -> Renumbering:
-        part = self._part
-        named = distinct_in(chain([np.arange(part.first, part.last)], part.outward.others.pieces()))
+        named = distinct_in(self._ends)
         return Renumbering(Marks(named), int(named.max(initial=0)) + 1)
 
     def _places(self, vertices: Array) -> Array:
