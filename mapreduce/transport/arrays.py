@@ -114,7 +114,7 @@ class SharedArray:
         if not len(starts):
             return np.empty(0, self.dtype)
         size, found = self.dtype.itemsize, []
-        gap = ITEMS_IN_A_PIECE if self.is_stored else BYTES_WORTH_A_READ // size
+        gap = ITEMS_IN_A_PIECE if self.is_stored else BYTES_WORTH_A_READ // size  # one at a URI is slow to answer
         breaks = (starts[1:] - stops[:-1] > gap) | (np.diff(starts // ITEMS_IN_A_PIECE) > 0)
         bounds = np.concatenate([[0], np.flatnonzero(breaks) + 1, [len(starts)]])  # of the stretches that are read
         lows, lengths = starts[bounds[:-1]], stops[bounds[1:] - 1] - starts[bounds[:-1]]

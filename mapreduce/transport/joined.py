@@ -32,7 +32,6 @@ class JoinedBlob(Blob):
 
     def __init__(self, parts: list[Blob]) -> None:
         self.parts, self.size = parts, sum(part.size for part in parts)
-        self.is_stored = parts[0].is_stored
         self.restore: Callable[[], None] | None = None  # on the driver: renews the parts after a node is lost
         self.backup: Blob | None = None  # on the driver, which then reads nothing else
 

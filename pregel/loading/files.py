@@ -14,7 +14,7 @@ from mapreduce.toolkit.running import Execution, check_inputs, recomputing
 from ..datasets import samples
 from ..storage.partitioned_graph import PartitionedGraph
 from ..storage.saved import open_saved
-from ..storage.spreading import left_in_its_file
+from ..storage.spreading import spread_lists
 from .build.batches import Policy, mirror_images
 from .build.building import build_graph, restorable
 from .build.sides import SIDE
@@ -72,7 +72,7 @@ def from_files(
             as_saved = choices.directed in (None, graph.directed) and choices.weight is None and vertices is None
             as_saved = as_saved and for_saved.attributes.names is None and for_saved.vertex_attributes.names is None
             if as_saved and policy.duplicates == policy.self_loops == "keep":
-                return left_in_its_file(graph, plan) if plan.cluster else graph
+                return spread_lists(graph, plan).back_up(plan) if plan.cluster else graph
         return restorable(_load(name, kind, request, vertices, encoding, policy), plan, lambda: recomputing(load))
 
     return recomputing(load)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
@@ -86,7 +87,10 @@ def _pieces(match: Match, spill: Any, frames: Iterable[pl.DataFrame]) -> list[Pi
     from mapreduce.toolkit.tables import gathered
 
     matched = (match(frame) for frame in gathered(frames, BYTES_IN_A_PIECE) if len(frame))
-    return [Piece(int(own[0]), int(own[-1]), SharedArray.of(own), cargo) for own, cargo in matched]
+    try:
+        return [Piece(int(own[0]), int(own[-1]), SharedArray.of(own), cargo) for own, cargo in matched]
+    except InputError as error:  # a row's number in a sorted piece would mislead
+        raise InputError(re.sub(r"^(\w+), row \d+:", r"\1, in one row:", str(error))) from None
 
 
 def placed(table: Any, graph: PartitionedGraph, options: Mapping[str, Any], match: Match) -> list[Piece] | None:

@@ -5,13 +5,13 @@ from __future__ import annotations
 import dataclasses
 import itertools
 import weakref
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 from mapreduce.errors import Error
 from mapreduce.toolkit.data import Array, SharedArray, any_lost
-from mapreduce.toolkit.running import Execution, recomputing, run_stage
+from mapreduce.toolkit.running import Execution, recomputing, run_stage, usable_memory
 
 from .attributes import Attribute, Column
 from .description import Description
@@ -30,6 +30,7 @@ def _if_alive(method: weakref.WeakMethod[Callable[[], None]]) -> None:
 class PartitionedGraph:
     edge_attributes: tuple[Attribute, ...] = ()  # whose codes are in the partitions
     vertex_attributes: tuple[Column, ...] = ()
+    stored_lists: Sequence[SharedArray] = ()  # `beside_edges` in its saved file, if it has copies of them
 
     def __init__(
         self,
@@ -74,7 +75,12 @@ class PartitionedGraph:
         """If both copies of a part are lost. Its digest then shows whether the source is still the same."""
         self._known_digest = digest_on(execution, self.ids, self.partitions, self.directed)
         self.replicate(execution)
-        self._reload, restore = reload, weakref.WeakMethod(self.restore)
+        self._reload = reload
+        self.restore_when_read()
+
+    def restore_when_read(self) -> None:
+        """Has the driver's reads of a list that was lost bring it back."""
+        restore = weakref.WeakMethod(self.restore)
         for blob in filter(None, (array.as_joined for array in self.beside_edges())):
             blob.restore = blob.restore or partial(_if_alive, restore)  # an earlier graph may have these ids
 
@@ -82,6 +88,12 @@ class PartitionedGraph:
         """So that a lost node costs only the copying of its own partitions."""
         if self._remote:
             execution.pool.replicate(([(part.outward, part.inward) for part in self._remote], self.beside_edges()))
+
+    def back_up(self, execution: Execution) -> PartitionedGraph:
+        """What lies on the nodes, beside its edges."""
+        for array in self.beside_edges():
+            array.back_up(execution.scratch, usable_memory())
+        return self
 
     def digest(self, execution: Execution | None = None) -> str:
         """Of all that it holds, however that is partitioned. A cluster's workers read their own edges."""
@@ -111,6 +123,8 @@ class PartitionedGraph:
     def _load_again(self) -> None:
         if self._saved:
             self.partitions = [self._saved]
+            for own, stored in zip(self.beside_edges(), self.stored_lists, strict=False):
+                own.renew(stored)
         elif self._reload is None:
             raise Error(
                 "a graph that a program changed was lost with a node, or with Ray's shutdown: "

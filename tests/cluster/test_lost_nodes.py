@@ -14,8 +14,10 @@ from test_recovery import outcome, walking
 
 import mapreduce as mr
 import pregel
+from mapreduce.toolkit.data import no_backups
 from mapreduce.workers.cluster import pool
 from mapreduce.workers.rounds import RemoteActors
+from pregel.engine.driver import mutation
 from pregel.engine.driver.worker_group import WorkerGroup
 from pregel.graph.public import data_of
 from pregel.loading.build import numbering
@@ -255,3 +257,29 @@ def test_while_the_workers_hand_on_their_changes(edges, second_node, monkeypatch
     monkeypatch.setattr(RemoteActors, "call", striking)
     there, here = (pregel.run(doubles, pregel.read(edges, **on), params={"weight": weight}) for on in (ON, {}))
     assert there.recoveries and there.graph.edges().to_polars().equals(here.graph.edges().to_polars())
+
+
+def test_while_removed_vertices_are_taken_out_at_the_end(edges, second_node, monkeypatch, tmp_path):
+    """The graph's ids and its starting values were on that node too, with no backup."""
+
+    @pregel.program(value=float)
+    def thins(v, messages):
+        if v.id % 5 == 0:
+            v.remove_vertex(v.id)
+        v.vote_to_halt()
+
+    def strike(*arguments):
+        monkeypatch.setattr(mutation, "without", without)
+        second_node.signal(signal.SIGKILL)
+        return without(*arguments)
+
+    monkeypatch.setattr("pregel.storage.ids.MOST_FOR_THE_DRIVER", 1000)
+    (here := pregel.read(edges)).save(tmp_path / "saved")
+    values, without = here.vertices().with_columns(x=pl.col("id") / 2).to_polars(), mutation.without
+    expected = pregel.run(thins, here, values=values, mode="python")
+    with no_backups():
+        there = pregel.read(tmp_path / "saved", **ON)
+    monkeypatch.setattr(mutation, "without", strike)
+    result = pregel.run(thins, there, values=mr.from_items(values), mode="python")
+    assert result.recoveries and result.to_dict() == expected.to_dict()
+    assert result.graph.edges().to_polars().equals(expected.graph.edges().to_polars())

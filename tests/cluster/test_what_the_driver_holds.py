@@ -123,6 +123,7 @@ def test_bad_starting_values_and_a_file_that_only_the_driver_sees(graphs, hidden
     for rows, cause in [
         ([(ids[9], ids[0]), (ids[1], ids[0]), (ids[9], ids[0])], f"vertex {ids[9]} is given twice"),
         ([(-5, ids[0])], "-5 is not a vertex"),
+        ([(None, ids[0]), (ids[1], ids[0])], "values, in one row: the id is empty"),
         ([(ids[2], ids[0]), (ids[7], -1)], f"at vertex {ids[7]}: no vertex has the id -1"),
     ]:
         with pytest.raises(pregel.InputError, match=cause):
@@ -158,7 +159,9 @@ def test_a_saved_graphs_result_stays_on_the_nodes(graphs, tmp_path):
     graphs[1].save(tmp_path / "saved")
     opened = pregel.read(tmp_path / "saved", **ON)
     same(*(algorithms.connected_components(graph) for graph in (opened, graphs[1])))
-    same_graph(*(graph.filter(vertices=pl.col("id") % 3 > 0) for graph in (opened, graphs[1])))
+    lighter = [graph.filter(edges=pl.col("weight") > 0) for graph in (opened, graphs[1])]
+    (tmp_path / "saved").unlink()
+    same_graph(*lighter)
 
 
 def test_a_node_holds_only_its_own_of_many_texts(tmp_path):
@@ -188,6 +191,14 @@ def test_a_node_holds_only_its_own_of_many_texts(tmp_path):
     there.save(tmp_path / "saved")
     for graph in (there, pregel.read(tmp_path / "saved", **ON)):
         same(pregel.run(measures, graph, mode="compiled"), result)
+    assert pregel.run(measures, graph, mode="compiled", workers=1).to_dict() == result.to_dict()
+
+    @pregel.program(value=int, reads_edges=True)
+    def looks_afar(v, messages):
+        v.value = sum(len(edge["note"] or "") for edge in v.edges_of(v.id_at(size - v.id)))
+        v.vote_to_halt()
+
+    same(*(pregel.run(looks_afar, graph, mode="compiled") for graph in (there, here)))
 
     @pregel.program
     def counts(v, messages):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from mapreduce.errors import notice
 from mapreduce.toolkit.data import Shipped
-from mapreduce.toolkit.running import MOST_TRIES, WorkerLost, usable_memory
+from mapreduce.toolkit.running import MOST_TRIES, WorkerLost
 
 from ...checkpoints.parts import DamagedCheckpoint
 from ...graph.public import Graph
@@ -65,8 +65,6 @@ def _attempt(run: Run, program: Shipped[Definition], graph: Graph) -> Result:
     final, steps = run.history.topology.without_removed(run.plan), run.history.steps
     trace = Trace(visit for visit in run.history.visits if visit.id in run.watched) if run.watched else None
     if final is not run.original and run.plan.cluster:
-        for array in final.beside_edges():  # which it did not need during the run
-            array.back_up(run.plan.scratch, usable_memory())
-        final.replicate(run.plan)
+        final.back_up(run.plan).replicate(run.plan)  # which it did not need during the run
     graph = graph if final is run.original else Graph(final)
     return Result(graph, column, ending, steps, run.mode, run.cost, run.plan.retries, run.resumed_from, trace)

@@ -57,7 +57,7 @@ class Topology:
         def build() -> PartitionedGraph:
             return _rebuilt(self.graph, *without(self.graph.ids, self.removed, plan), _Keys([]), NO_MARKS, [], plan)
 
-        return recomputing(build, self.graph.restore)
+        return _in_a_run(build)
 
     def with_edits(self, parts: Sequence[Edited], cluster: str | None) -> Topology:
         """Given each worker's partition as it is now."""
