@@ -59,9 +59,10 @@ class Column:
             return self.none(self.values)
         return None if self.none is None else self.values == self.none
 
-    def row(self, position: int) -> Any:
-        """One value of a fixed size."""
-        return self.held.read(position, position + 1)[0] if isinstance(self.held, OnNodes) else self.held[position]
+    def reader(self, field: str) -> Callable[[int], Any]:
+        """Of one field of a record, by position."""
+        own = self.held[field]
+        return (lambda at: own.read(at, at + 1).item()) if isinstance(own, OnNodes) else own.item
 
     def field(self, field: str, name: str) -> Column:
         """One field of a record, under a name of its own."""

@@ -169,10 +169,10 @@ class Result:
             raise InputError("this result has no paths: use bfs or shortest_paths, with paths=True")
         if isinstance(target, bool) or (at := ids.find(target)) is None:
             raise InputError(f"the target, {brief(target)}, is not a vertex of the graph")
-        places = [at]
-        while (route := column.row(places[-1]))["hops"] > 0:
-            places.append(int(route["via"]))
-        return [ids[place] for place in reversed(places)] if route["hops"] == 0 else None
+        places, hops, via = [at], column.reader("hops")(at), column.reader("via")
+        for _ in range(hops):
+            places.append(via(places[-1]))
+        return [ids[place] for place in reversed(places)] if hops >= 0 else None
 
     def to_polars(self) -> pl.DataFrame:
         """A table in id order: ``id``, and then the value or a record's fields.
