@@ -13,6 +13,7 @@ import socket
 import ssl
 import struct
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -63,8 +64,10 @@ def open_door(host: str, read: Callable[[Piece], Iterator[Any]]) -> Address:
 
     def accept() -> None:
         while True:
-            with suppress(ConnectionError):
+            try:
                 threading.Thread(target=serve, args=server.accept()[:1], daemon=True).start()
+            except (OSError, RuntimeError):  # no descriptor or thread is left just now
+                time.sleep(0.1)
 
     threading.Thread(target=accept, daemon=True).start()
     return address
@@ -75,6 +78,8 @@ class Reader:
 
     def __init__(self, address: Address, patience: float) -> None:
         self._socket = _secured(socket.create_connection(address[:2], patience), False)
+        # A firewall may forget an idle connection, and the system would try it for a quarter of an hour.
+        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, 1000 * SECONDS_TO_GREET)
         self._socket.sendall(address.secret)
 
     def __del__(self) -> None:
