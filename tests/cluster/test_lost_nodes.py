@@ -98,7 +98,8 @@ def test_attributes_of_vertices_lie_on_the_nodes_and_outlive_one(edges, second_n
     there, here = (
         pregel.read(edges, vertices=listed, vertex_attributes=True, **where).with_attributes(more) for where in (ON, {})
     )
-    assert all(array.as_joined for array in data_of(there).beside_edges())
+    spread = [name for name, array in data_of(there).lists() if array.as_joined]
+    assert spread == ["ids", "vertex 0 codes", "vertex 1 codes", "vertex 2 codes"]  # but not the three texts
     with pytest.raises(pregel.InputError, match="vertex 45000 is given twice"):
         there.with_attributes(pl.concat([more, more[45_000:45_002]]))
     second_node.signal(signal.SIGKILL)
