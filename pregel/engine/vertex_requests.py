@@ -43,14 +43,10 @@ class Settled(NamedTuple):
     removed: Array
     gone: Array  # with those of earlier supersteps, and those that are added again
     added: Asked  # only the requests that take effect
-
-    def fresh(self) -> Array:
-        """Which of the additions have new ids, in the order of those."""
-        is_new = self.added.places < 0
-        return np.flatnonzero(is_new)[self.added.ids.filter(is_new).arg_sort().to_numpy()]
+    fresh: Array = NONE  # which of those have new ids, in the order of the ids
 
     def fresh_ids(self) -> Ids:
-        return Ids.of_series(self.added.ids.gather(self.fresh()))
+        return Ids.of_series(self.added.ids.gather(self.fresh))
 
     def renumbered(
         self, new: Renumbering, before: int, ids: Ids, program: Definition, superstep: int
@@ -59,7 +55,7 @@ class Settled(NamedTuple):
         places = self.added.places.copy()
         if len(places):
             places[places >= 0] = new[places[places >= 0]]
-            places[self.fresh()] = new.places(np.arange(len(new.marks)))
+            places[self.fresh] = new.places(np.arange(len(new.marks)))
         order = np.argsort(places)
         positions, values = places[order] + before, [self.added.values[at] for at in order.tolist()]
         try:
@@ -95,7 +91,9 @@ def settled(parts: Sequence[Asked], gone_before: Array) -> Settled:
     ids, places = pl.concat([part.ids for part in parts]), np.concatenate([part.places for part in parts])
     wins = ((places < 0) | np.isin(places, gone)) & ids.is_first_distinct().to_numpy()
     every = Asked(NONE, ids, places, [value for part in parts for value in part.values])
-    return Settled(removed, gone, _additions(every, np.flatnonzero(wins)))
+    is_new = places[wins] < 0
+    fresh = np.flatnonzero(is_new)[ids.filter(wins & (places < 0)).arg_sort().to_numpy()]
+    return Settled(removed, gone, _additions(every, np.flatnonzero(wins)), fresh)
 
 
 class Summary(NamedTuple):
@@ -157,6 +155,5 @@ class OwnRange:
         job = self._job
         common = self._renumbering, befores[job.worker], ids, job.program.get(), superstep
         gone, (positions, values) = self._settled.renumbered(*common)
-        extremes = [(int(positions[0]), int(positions[-1]))] if len(positions) else []
-        pieces = [Piece(*own, SharedArray.of(positions, job.folder), as_cargo(values)) for own in extremes]
+        pieces = [Piece.of(positions, as_cargo(values), job.folder)] if len(positions) else []
         return Share.of(gone, job.folder), pieces

@@ -36,9 +36,10 @@ def _chosen(ids: Ids, columns: Sequence[Column], wanted: Any, first: int, last: 
     if isinstance(wanted, Shipped):
         with evaluating(wanted.get()):
             kept[own.locate(Ids.of_series(vertex_frame(ids, columns, first, last).filter(wanted.get())["id"]))] = True
-    for piece in () if isinstance(wanted, Shipped) else wanted:
-        positions = piece.positions.read(0, len(piece.positions))
-        kept[positions[(first <= positions) & (positions < last)] - first] = True
+    else:
+        for piece in wanted:
+            positions = piece.positions.read(0, len(piece.positions))
+            kept[positions[(first <= positions) & (positions < last)] - first] = True
     return SharedArray.of(np.where(kept, np.cumsum(kept) - 1, -1)), Ids.of_series(own.series().filter(kept))
 
 
@@ -60,17 +61,16 @@ def listed(graph: PartitionedGraph, vertices: Any, options: Mapping[str, Any]) -
         return pieces
     positions, _ = _matched(graph.ids, vertices)
     parts = np.split(positions, range(1 << 20, len(positions), 1 << 20))
-    return [Piece(int(own[0]), int(own[-1]), SharedArray.of(own), None) for own in parts if len(own)]
+    return [Piece.of(own) for own in parts if len(own)]
 
 
 def choose(graph: PartitionedGraph, wanted: list[pl.Expr] | list[Piece], plan: Execution) -> tuple[SharedArray, Ids]:
     """Each vertex's new number or -1, and the new ids. One task sees all if an expression looks at whole columns."""
     ranges, own = ranges_of(graph.ids, graph.num_vertices, plan), list[Any](wanted)
     if own and isinstance(own[0], pl.Expr):
-        ranges, shipped = (
-            ranges if len(ranges) > 1 and _is_row_wise(own) else [(0, graph.num_vertices)],
-            Shipped(own, "an expression"),
-        )
+        if len(ranges) > 1 and not _is_row_wise(own):
+            ranges = [(0, graph.num_vertices)]
+        shipped = Shipped(own, "an expression")
         tasks: list[Any] = [(graph.ids, graph.vertex_attributes, shipped, *each) for each in ranges]
     else:
         tasks = [(graph.ids, (), within(own, *each), *each) for each in ranges]

@@ -19,7 +19,7 @@ from ..loading.build.building import restorable
 from ..loading.build.deriving import derive
 from ..loading.build.nearby import Nearby
 from ..loading.memory import attributes_from
-from ..loading.placing import is_afar
+from ..loading.placing import is_for_the_nodes
 from ..loading.tables.columns import columns_of, id_column
 from ..storage.partitioned_graph import PartitionedGraph
 from .choosing import choose, listed
@@ -82,7 +82,7 @@ def filtered(graph: PartitionedGraph, vertices: Any, edges: Any, options: Option
     if (expressions := _expressions(vertices)) is not None:
         names = ["id", *(column.attribute.name for column in graph.vertex_attributes)]
         check_columns([name for each in expressions for name in each.meta.root_names()], names)
-    elif vertices is not None and not (graph.ids.stay_on_nodes and is_afar(vertices)):
+    elif vertices is not None and not is_for_the_nodes(vertices, graph):
         vertices = id_column(columns_of(vertices, "vertices", 1, 1)[0], "vertices", "id")  # it may be needed again
 
     def build(plan: Execution) -> PartitionedGraph:

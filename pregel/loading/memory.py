@@ -15,10 +15,10 @@ from .build.batches import EdgeBatch, Policy, batch_of
 from .build.building import build_graph, restorable
 from .build.sides import SIDE
 from .build.vertex_columns import vertex_columns
-from .placing import is_dataset, on_its_nodes
+from .placing import on_its_nodes
 from .tables.checks import Values
 from .tables.column_names import Choices
-from .tables.columns import attribute_columns, edge_columns, id_column, weight_column
+from .tables.columns import attribute_columns, edge_columns, id_column, is_dataset, weight_column
 from .tables.wanted import Wanted
 from .vertices import add_attributes, read_vertices, repeatable, rows_of_table
 

@@ -14,7 +14,7 @@ from mapreduce.toolkit.data import Array, SharedArray
 
 from ..storage.ids import Ids
 from ..storage.partitioned_graph import PartitionedGraph
-from .tables.columns import id_column
+from .tables.columns import id_column, is_dataset
 
 if TYPE_CHECKING:
     import polars as pl
@@ -32,6 +32,11 @@ class Piece(NamedTuple):
     positions: SharedArray
     cargo: Any
 
+    @classmethod
+    def of(cls, positions: Array, cargo: Any = None, folder: str | None = None) -> Piece:
+        """There must be some, in order."""
+        return cls(int(positions[0]), int(positions[-1]), SharedArray.of(positions, folder), cargo)
+
 
 def positions_of(keys: Any, ids: Ids, what: str) -> Array:
     """Refuses an id that no vertex has."""
@@ -45,13 +50,9 @@ def positions_of(keys: Any, ids: Ids, what: str) -> Array:
     return positions
 
 
-def is_dataset(table: Any) -> bool:
-    return type(table).__module__ == "mapreduce.dataset"
-
-
-def is_afar(table: Any) -> bool:
-    """Whether it is a dataset, or a result that lies on the nodes."""
-    return is_dataset(table) or getattr(table, "_is_on_nodes", False) is True
+def is_for_the_nodes(table: Any, graph: PartitionedGraph) -> bool:
+    """Whether the graph's ids lie there, and the table is a dataset or a result that does too."""
+    return graph.ids.stay_on_nodes and (is_dataset(table) or getattr(table, "_is_on_nodes", False) is True)
 
 
 def on_its_nodes(
@@ -59,7 +60,7 @@ def on_its_nodes(
 ) -> T | None:
     """Runs a dataset, or reads a result, where a large graph lies. None if it has to go through the driver instead."""
     cluster = options.get("cluster") or graph.cluster
-    if not (cluster and graph.ids.stay_on_nodes and is_afar(table)) or options.get("workers") == 0:
+    if not (cluster and is_for_the_nodes(table, graph)) or options.get("workers") == 0:
         return None
     import polars as pl
 
@@ -88,7 +89,7 @@ def _pieces(match: Match, spill: Any, frames: Iterable[pl.DataFrame]) -> list[Pi
 
     matched = (match(frame) for frame in gathered(frames, BYTES_IN_A_PIECE) if len(frame))
     try:
-        return [Piece(int(own[0]), int(own[-1]), SharedArray.of(own), cargo) for own, cargo in matched]
+        return [Piece.of(own, cargo) for own, cargo in matched]
     except InputError as error:  # a row's number in a sorted piece would mislead
         raise InputError(re.sub(r"^(\w+), row \d+:", r"\1, in one row:", str(error))) from None
 

@@ -93,15 +93,16 @@ def _typed_dataset(column: Column, ids: Ids, graph: PartitionedGraph, cluster: s
     own = replace(column, schema=None), Shipped(column.schema, "the type of the values")  # which has the user's classes
     tasks = [Task(partial(_read, *own, ids, empty.schema, *piece)) for piece in held.pieces()]
 
+    arrays = held.array, *(column.named_ids.arrays() if column.named_ids else ())
+
     def restore() -> None:
-        for array in (held.array, *(column.named_ids.arrays() if column.named_ids else ())):
+        for array in arrays:
             if (backup := array.backup) is not None and any_lost(array):
                 array.renew(backup)
         held.check()
         graph.restore()
 
     def digest() -> str:
-        arrays = held.array, *(column.named_ids.arrays() if column.named_ids else ())
         pieces = [xxhash.xxh3_128_hexdigest(piece.tobytes()) for array in arrays for piece in array.pieces()]
         none = getattr(column.none, "__name__", column.none)
         return str((pieces, held.field, held.change and held.change.args, empty.schema, none, graph.digest()))

@@ -349,13 +349,21 @@ def pieces_of(result: Result) -> Iterator[Array]:
         yield held.read(at, at + ROWS_IN_A_PIECE) if isinstance(held, OnNodes) else held[at : at + ROWS_IN_A_PIECE]
 
 
+def _through(change: partial[Array], held: Any) -> Any:
+    """Values that are on the nodes are changed as they are read."""
+    return replace(held, change=change) if isinstance(held, OnNodes) else change(held)
+
+
+def _record(cls: Any) -> Schema:
+    return Schema(cls, tuple(cls.__annotations__.values()))
+
+
 def mapped(result: Result, name: Any, change: partial[Array]) -> Result:
     """With a column of floats under a name, or with a record's fields. `change` makes them from any piece."""
-    held = result._column.held
-    held = replace(held, change=change) if isinstance(held, OnNodes) else change(held)
+    held = _through(change, result._column.held)
     if isinstance(name, str):
         return _changed(result, Column(held, Schema(float), name))
-    return _changed(result, Column(held, Schema(name, tuple(name.__annotations__.values()))))
+    return _changed(result, Column(held, _record(name)))
 
 
 def _changed(result: Result, column: Column, graph: Graph | None = None) -> Result:
@@ -367,8 +375,7 @@ def _changed(result: Result, column: Column, graph: Graph | None = None) -> Resu
 def with_values(result: Result, name: str, values: Any, kind: Any = float) -> Result:
     """With a column of this `kind`, from an array, or from another result of numbers on the same vertices."""
     held = values._column.held if isinstance(values, Result) else values
-    convert = partial(np.asarray, dtype=Schema(kind).dtype)
-    held = replace(held, change=convert) if isinstance(held, OnNodes) else convert(held)
+    held = _through(partial(np.asarray, dtype=Schema(kind).dtype), held)
     return _changed(result, Column(held, Schema(kind), name))
 
 
@@ -380,8 +387,7 @@ def _no_routes(routes: Array) -> Array:
 
 def with_routes(result: Result, shown: Any, routes: Array | None = None) -> Result:
     """For `Result.path`. They have ``hops`` and ``via``, and the fields of a record that is `shown`."""
-    schema = Schema(shown, tuple(shown.__annotations__.values()))
-    return _changed(result, Column(result._column.held if routes is None else routes, schema, none=_no_routes))
+    return _changed(result, Column(result._column.held if routes is None else routes, _record(shown), none=_no_routes))
 
 
 def dataset_near(result: Result) -> mapreduce.Dataset:

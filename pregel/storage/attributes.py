@@ -54,12 +54,12 @@ class Attribute:
         import polars as pl
 
         nulls = np.flatnonzero(codes == self.null)
-        wide = turned(codes.astype(np.int64)).view(float) if self.kind == "float" else codes.astype(np.int64)
-        values = pl.Series(self.name, wide).scatter(nulls, None) if len(nulls) else pl.Series(self.name, wide)
         if self.texts is not None and self.texts.is_joined:
             known = distinct_in([codes[codes >= 0]])
             places = pl.Series(self.name, known.searchsorted(codes)).scatter(nulls, None)
             return self.texts.among(known).series().gather(places).rename(self.name)
+        wide = turned(codes.astype(np.int64)).view(float) if self.kind == "float" else codes.astype(np.int64)
+        values = pl.Series(self.name, wide).scatter(nulls, None) if len(nulls) else pl.Series(self.name, wide)
         if self.texts is not None:
             return self._dictionary.gather(values).rename(self.name)
         if self.kind.startswith("datetime"):

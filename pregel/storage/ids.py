@@ -218,9 +218,13 @@ class Ids:
             else 0
         )
 
-    def addresses(self) -> tuple[int, int]:
-        """Of a list of texts: where its starts and its bytes are, for as long as it lives."""
-        return (self.pages or self).numbers.ctypes.data, self._bytes.ctypes.data
+    def addresses(self, checks_pages: bool = False) -> tuple[int, int]:
+        """Of a list of texts: where its starts and its bytes are, for as long as it lives.
+
+        All of it is fetched first, unless the reader `checks_pages` and asks for those that it lacks.
+        """
+        numbers = self.pages.numbers if checks_pages and self.pages else self.numbers
+        return numbers.ctypes.data, self._bytes.ctypes.data
 
     def is_kind_of(self, value: Any) -> bool:
         return isinstance(value, str if self.is_text else (int, np.integer))

@@ -38,8 +38,6 @@ def _place(known: Array, count: int, code: int) -> Any:
 
 def _addresses(attribute: Attribute, codes: Array) -> tuple[int, ...]:
     texts, known = attribute.texts, attribute.known
-    if texts is not None and texts.pages:  # the worker could not tell which of them it needs
-        texts.pages.hold(0, len(texts))
     of_texts = (0, 0) if texts is None else texts.addresses()
     return codes.ctypes.data, *of_texts, *((0, 0) if known is None else (known.ctypes.data, len(known)))
 

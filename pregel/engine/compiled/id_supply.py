@@ -32,11 +32,9 @@ class IdSupply:
     def supply(self, notes: list[str]) -> None:
         """Kernels made from now on will see it."""
         ids, pages, native = self._ids, self._pages, self.native
-        if NEEDS_IDS in notes and ids.pages and not pages:  # it could not ask for them later
-            ids.pages.hold(0, len(ids))
         if isinstance(native, TextIds):
             ranks = [ids.rank(each.removeprefix(LITERAL)) if each.startswith(LITERAL) else 0 for each in notes]
-            addresses = ids.addresses() if NEEDS_IDS in notes else (0, 0)
+            addresses = ids.addresses(checks_pages=pages is not None) if NEEDS_IDS in notes else (0, 0)
             native.ranks = np.array([*addresses, pages.flags.ctypes.data if pages else 0, 0, len(ids), *ranks])
             self._wanted = native.ranks[WANTED:]
             return

@@ -80,6 +80,10 @@ def _holds_numbers(values: Values) -> bool:
     return values.dtype.is_numeric() or values.dtype == pl.Boolean
 
 
+def is_dataset(table: Any) -> bool:
+    return type(table).__module__ == "mapreduce.dataset"
+
+
 def _library(table: Any) -> str:
     return type(table).__module__.partition(".")[0]
 
@@ -88,7 +92,7 @@ def _names_and_parts(table: Any, what: str, least: int) -> tuple[list[str], list
     """There may be no names. A part is a column as its own library holds it."""
     import polars as pl
 
-    if type(table).__module__ == "mapreduce.dataset":
+    if is_dataset(table):
         table = table.to_polars()
         if not table.width:
             return [], [[]] * least
